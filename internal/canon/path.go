@@ -1,0 +1,111 @@
+package canon
+
+import (
+	"bytes"
+	"errors"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+)
+
+var (
+	errRawByte    = errors.New("the URL has white space, a control character or a non-ASCII character")
+	errPathChar   = errors.New(`the URL's path has '\', ';', %2F, %5C, %25 or %00`)
+	errDotSegment = errors.New("the URL's path has a dot segment")
+)
+
+// Traverses reports whether some server could read an escaped path as leaving
+// its prefix: whether it has a NUL or a dot segment after any number of
+// decodings, with '\' read as '/' and ";parameters" dropped.
+func Traverses(path string) bool {
+	// Decoding never removes '/', '\', ';', '.' or NUL, so what any number of
+	// decodings shows, the last one shows too.
+	var buf [256]byte
+	decoded := appendDecoded(buf[:0], path)
+	if bytes.IndexByte(decoded, 0) >= 0 {
+		return true
+	}
+	for segment := range bytes.FieldsFuncSeq(decoded, func(r rune) bool { return r == '/' || r == '\\' }) {
+		segment, _, _ = bytes.Cut(segment, []byte(";"))
+		if string(segment) == "." || string(segment) == ".." {
+			return true
+		}
+	}
+	return false
+}
+
+// appendDecoded percent-decodes s until no escape is left. It takes linear
+// time, since a decoded byte can only complete an escape that ends with it.
+func appendDecoded(b []byte, s string) []byte {
+	for i := range len(s) {
+		b = append(b, s[i])
+		for n := len(b); n >= 3 && b[n-3] == '%'; n = len(b) {
+			hi, ok1 := unhex(b[n-2])
+			lo, ok2 := unhex(b[n-1])
+			if !ok1 || !ok2 {
+				break
+			}
+			b = append(b[:n-3], hi<<4|lo)
+		}
+	}
+	return b
+}
+
+func unhex(c byte) (byte, bool) {
+	switch {
+	case '0' <= c && c <= '9':
+		return c - '0', true
+	case 'a' <= c && c <= 'f':
+		return c - 'a' + 10, true
+	case 'A' <= c && c <= 'F':
+		return c - 'A' + 10, true
+	}
+	return 0, false
+}
+
+// CheckStrict refuses a URL, absolute or relative, that parsers read in
+// different ways.
+func CheckStrict(u *url.URL) error {
+	// The Raw fields hold what was written wherever that is not the default encoding.
+	for _, s := range []string{u.RawPath, u.RawQuery, u.RawFragment} {
+		if strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' }) {
+			return errRawByte
+		}
+	}
+	// An encoding that net/url does not accept is replaced on the way out, so
+	// the path as written and the path as sent can differ.
+	for _, path := range []string{u.RawPath, u.EscapedPath()} {
+		upper := strings.ToUpper(path)
+		for _, bad := range []string{`\`, ";", "%2F", "%5C", "%25", "%00"} {
+			if strings.Contains(upper, bad) {
+				return errPathChar
+			}
+		}
+		if Traverses(path) {
+			return errDotSegment
+		}
+	}
+	return nil
+}
+
+// EscapeQuery percent-encodes the spaces and non-ASCII bytes that net/http
+// would put raw into the request line. It changes nothing else, and reports
+// false if the query has a control character.
+func EscapeQuery(query string) (string, bool) {
+	const hex = "0123456789ABCDEF"
+	var b []byte
+	copied := 0
+	for i := range len(query) {
+		switch c := query[i]; {
+		case c < ' ' || c == 0x7f:
+			return "", false
+		case c == ' ' || c >= utf8.RuneSelf:
+			b = append(append(b, query[copied:i]...), '%', hex[c>>4], hex[c&0xf])
+			copied = i + 1
+		}
+	}
+	if b == nil {
+		return query, true
+	}
+	return string(b) + query[copied:], true
+}
