@@ -1,0 +1,89 @@
+package safehttp
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"time"
+)
+
+// copyBase copies the settings of base that are safe to take, and fills in the
+// defaults. It goes field by field, so that no field, of this Go release or a
+// later one, can bring a way around the dialer.
+func copyBase(base *http.Transport, p *Policy) (*http.Transport, error) {
+	if base == nil {
+		base = new(http.Transport)
+	}
+	switch {
+	case base.DialTLSContext != nil || base.DialTLS != nil: //nolint:staticcheck // net/http still honors DialTLS.
+		return nil, configError("Transport.Base.DialTLSContext", "a TLS dialer would connect without the guard; set DialContext and TLSClientConfig instead")
+	case base.Protocols != nil && base.Protocols.UnencryptedHTTP2():
+		return nil, configError("Transport.Base.Protocols", "with cleartext HTTP/2, an https request can be sent in the clear; turn UnencryptedHTTP2 off")
+	}
+	tlsConfig := cmp.Or(base.TLSClientConfig.Clone(), new(tls.Config))
+	tlsConfig.NextProtos = nil // net/http sets it to match Protocols.
+
+	return &http.Transport{
+		DialContext:     baseDialer(base),
+		TLSClientConfig: tlsConfig,
+		Protocols:       baseProtocols(base),
+		HTTP2:           new(*cmp.Or(base.HTTP2, new(http.HTTP2Config))),
+
+		Proxy:                  base.Proxy,
+		ProxyConnectHeader:     base.ProxyConnectHeader.Clone(),
+		GetProxyConnectHeader:  base.GetProxyConnectHeader,
+		OnProxyConnectResponse: base.OnProxyConnectResponse,
+
+		DisableCompression:  base.DisableCompression,
+		DisableKeepAlives:   base.DisableKeepAlives,
+		MaxConnsPerHost:     base.MaxConnsPerHost,
+		MaxIdleConnsPerHost: cmp.Or(base.MaxIdleConnsPerHost, 100),
+		MaxIdleConns:        cmp.Or(base.MaxIdleConns, 1000),
+		IdleConnTimeout:     cmp.Or(base.IdleConnTimeout, 90*time.Second),
+
+		TLSHandshakeTimeout:    cmp.Or(base.TLSHandshakeTimeout, max(p.Timeout, connectTimeout)),
+		ResponseHeaderTimeout:  base.ResponseHeaderTimeout,
+		ExpectContinueTimeout:  base.ExpectContinueTimeout,
+		MaxResponseHeaderBytes: headerLimit(p.MaxResponseHeaderBytes, base.MaxResponseHeaderBytes),
+		ReadBufferSize:         base.ReadBufferSize,
+		WriteBufferSize:        base.WriteBufferSize,
+	}, nil
+}
+
+func baseDialer(base *http.Transport) func(context.Context, string, string) (net.Conn, error) {
+	if base.DialContext != nil {
+		return base.DialContext
+	}
+	if dial := base.Dial; dial != nil { //nolint:staticcheck // net/http still honors Dial.
+		return func(_ context.Context, network, address string) (net.Conn, error) { return dial(network, address) }
+	}
+	return new(net.Dialer).DialContext
+}
+
+// baseProtocols reads TLSNextProto, but does not take it: its functions would
+// send over the connections of the transport that they were made for.
+func baseProtocols(base *http.Transport) *http.Protocols {
+	var p http.Protocols
+	if base.Protocols != nil {
+		p.SetHTTP1(base.Protocols.HTTP1())
+		p.SetHTTP2(base.Protocols.HTTP2())
+	} else {
+		p.SetHTTP1(true)
+		p.SetHTTP2(base.TLSNextProto == nil || base.TLSNextProto["h2"] != nil)
+	}
+	return &p
+}
+
+// headerLimit returns the lowest limit that is set. net/http has no value for
+// "none", so that becomes 1 GiB.
+func headerLimit(limits ...int64) int64 {
+	lowest := int64(1 << 30)
+	for _, limit := range limits {
+		if limit > 0 {
+			lowest = min(lowest, limit)
+		}
+	}
+	return lowest
+}

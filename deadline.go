@@ -1,0 +1,59 @@
+package safehttp
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// connectTimeout bounds a lookup, a connect or a handshake whose request has no deadline.
+const connectTimeout = 30 * time.Second
+
+// errDeadline tells the policy's deadline from the caller's, as a context's cause.
+var errDeadline = errors.New("Policy.Timeout passed")
+
+// deadline returns when a call that begins at start must end, or zero for never.
+func (p *Policy) deadline(start time.Time) time.Time {
+	if p.Timeout == NoLimit {
+		return time.Time{}
+	}
+	return start.Add(p.Timeout)
+}
+
+// withDeadline applies a deadline from Policy.deadline.
+func withDeadline(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
+	if deadline.IsZero() {
+		return context.WithCancel(ctx)
+	}
+	return context.WithDeadlineCause(ctx, deadline, errDeadline)
+}
+
+// withConnectTimeout gives ctx a deadline if it has none.
+func withConnectTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if _, ok := ctx.Deadline(); ok {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, connectTimeout)
+}
+
+func pastDeadline(ctx context.Context) bool {
+	return ctx.Err() != nil && errors.Is(context.Cause(ctx), errDeadline)
+}
+
+// explainDeadline returns ErrTimeout in place of err if the policy's deadline
+// ended ctx. What net/http says then depends on the protocol and the step.
+func explainDeadline(ctx context.Context, policy time.Time, err error) error {
+	if errors.Is(err, ErrBlocked) {
+		return err
+	}
+	// A connection's timer can fire just before the context's, so read the clock too.
+	deadline, ok := ctx.Deadline()
+	due := ok && ctx.Err() == nil && !time.Now().Before(deadline)
+	switch {
+	case pastDeadline(ctx), due && deadline.Equal(policy):
+		return &Error{Reason: ReasonTimeout, Message: timeoutMessage, Hint: "raise Policy.Timeout", Err: context.DeadlineExceeded}
+	case due:
+		return context.DeadlineExceeded
+	}
+	return err
+}

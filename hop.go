@@ -1,0 +1,207 @@
+package safehttp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+// A hop is one request on its way through the guard. It holds the copies that
+// the request needs by value, so that they cost one allocation together.
+type hop struct {
+	*guard
+	req *http.Request // the caller's; never changed
+
+	// What check finds.
+	chain   chain
+	target  target
+	host    string // the Host header
+	verdict verdict
+
+	// What prepare makes.
+	out     http.Request
+	outURL  url.URL
+	ctx     context.Context
+	cancel  context.CancelFunc
+	gzip    bool // the guard asked for gzip, and decodes it
+	upgrade bool // the request asks for a WebSocket
+	stream  bool // the request's body may block
+
+	// What send picks.
+	proxyURL *url.URL
+	forward  bool // the proxy gets the request itself, not a tunnel
+	pool     *pool
+
+	events  events
+	aborted atomic.Pointer[Error]
+
+	// What the caller gets.
+	shown http.Request
+	resp  *http.Response
+	body  responseBody
+}
+
+// hopKey finds the hop in the context of its outgoing request, for the dialer,
+// and in that of its Response.Request, for the next hop.
+type hopKey struct{}
+
+func hopOf(ctx context.Context) *hop {
+	h, _ := ctx.Value(hopKey{}).(*hop)
+	return h
+}
+
+func (g *guard) newHop(req *http.Request) *hop {
+	return &hop{guard: g, req: req, verdict: verdict{reportOnly: g.reportOnly}}
+}
+
+// check applies every rule that needs no network, so a name that it refuses is never looked up.
+func (h *hop) check() (err error) {
+	req := h.req
+	prev, linked := previousHop(req)
+	h.chain = h.chainAfter(prev)
+	if h.target, err = parseTarget(req.URL); err != nil {
+		return err
+	}
+	if !linked {
+		return brokenChain()
+	}
+	if err := h.checkRedirect(prev); err != nil {
+		return err
+	}
+	if err := h.checkURL(&h.verdict, req.URL, &h.target); err != nil {
+		return err
+	}
+	h.host = h.target.authority
+	if hasCustomHost(req) && !h.chain.left {
+		if h.host, err = h.checkHostHeader(&h.verdict, req.Host, &h.target); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(h.checkMethod(), h.checkUpgrade(), h.checkRequestSize())
+}
+
+func hasCustomHost(req *http.Request) bool { return req.Host != "" && req.Host != req.URL.Host }
+
+func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
+
+func (h *hop) method() string { return cmp.Or(h.req.Method, http.MethodGet) }
+
+func (h *hop) checkMethod() error {
+	method := h.method()
+	allowed := slices.Contains(h.Methods, method)
+	if h.Methods == nil {
+		// Some servers ignore the case of a method.
+		allowed = !strings.EqualFold(method, http.MethodConnect) && !strings.EqualFold(method, http.MethodTrace)
+	}
+	if !allowed {
+		return refusal(ReasonMethod, "the method is not allowed", fmt.Sprintf("list %q in Policy.Methods", method))
+	}
+	return nil
+}
+
+func (h *hop) checkUpgrade() error {
+	for key, values := range h.req.Header {
+		if len(key) != len("Upgrade") || !strings.EqualFold(key, "Upgrade") || len(values) == 0 {
+			continue
+		}
+		// After an upgrade to h2c, further requests would go unchecked.
+		if !isWebSocket(values) {
+			return refusal(ReasonUpgrade, "an upgrade to that protocol is not allowed", "")
+		}
+		if !h.AllowUpgrade {
+			return refusal(ReasonUpgrade, "WebSockets are not allowed", "set Policy.AllowUpgrade")
+		}
+		h.upgrade = true
+	}
+	return nil
+}
+
+func isWebSocket(upgrade []string) bool {
+	return len(upgrade) == 1 && strings.EqualFold(upgrade[0], "websocket")
+}
+
+// prepare makes the outgoing request. From here on, the hop must be released.
+func (h *hop) prepare() {
+	linked := context.WithValue(h.req.Context(), hopKey{}, h)
+	h.shown = *h.req.WithContext(linked)
+	h.ctx, h.cancel = withDeadline(linked, h.chain.deadline)
+	h.out = *h.req.WithContext(h.withTrace(h.ctx))
+
+	// net/http converts a host in three ways that can disagree, so it gets only the canonical one.
+	h.outURL = *h.req.URL
+	h.outURL.Host, h.outURL.RawQuery = h.target.authority, h.target.query
+	if name := h.target.host.Name; h.target.host.Rooted {
+		// With the dot it may resolve otherwise, so it gets connections of its own.
+		h.outURL.Host = name + "." + h.target.authority[len(name):]
+	}
+	h.out.URL, h.out.Host = &h.outURL, h.host
+
+	h.filterRequest()
+	h.askForGzip()
+	h.boundRequestBody()
+}
+
+// send hands the outgoing request to net/http.
+func (h *hop) send() (*http.Response, error) {
+	if err := h.route(); err != nil {
+		closeBody(&h.out)
+		return nil, err
+	}
+	if h.stream {
+		return h.sendStream()
+	}
+	return h.pool.RoundTrip(&h.out)
+}
+
+func (h *hop) checkResponse(resp *http.Response) error {
+	h.events.answered.Store(true)
+	if resp.StatusCode == http.StatusSwitchingProtocols && (!h.upgrade || !isWebSocket(resp.Header["Upgrade"])) {
+		return refusal(ReasonUpgrade, "the server switched to a protocol that was not asked for", "")
+	}
+	if h.events.headerBytes.Load() > 0 {
+		return h.countHeaders(resp.Header)
+	}
+	return nil
+}
+
+// abort ends the hop from any goroutine. e becomes its error.
+func (h *hop) abort(e *Error) error {
+	h.aborted.CompareAndSwap(nil, e)
+	h.cancel()
+	return e
+}
+
+// fail releases the hop and returns the error that the caller should see for err.
+func (h *hop) fail(err error) error {
+	if e := h.aborted.Load(); e != nil {
+		err = e
+	} else {
+		err = explainDeadline(h.ctx, h.chain.deadline, err)
+	}
+	h.release()
+	return at(h.target.host, err)
+}
+
+// release frees what the hop holds. It may be called more than once.
+func (h *hop) release() {
+	h.cancel()
+	if h.pool != nil {
+		h.pool.tidy()
+	}
+}
+
+// report tells OnDecision of a hop that ended in err, and returns err.
+func (h *hop) report(err error) error {
+	err = at(h.target.host, err)
+	if h.onDecision != nil {
+		d := h.verdict.merge(h.events.verdict()).decision(h.target.origin, err)
+		d.Method, d.Hop = h.method(), h.chain.hops
+		h.onDecision(h.req.Context(), d)
+	}
+	return err
+}

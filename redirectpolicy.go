@@ -1,0 +1,133 @@
+package safehttp
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// A RedirectMode says which redirects a [Policy] follows.
+type RedirectMode int
+
+const (
+	// RedirectFollow follows a redirect to any URL that the policy allows.
+	RedirectFollow RedirectMode = iota
+	// RedirectSameOrigin refuses a redirect to another scheme, host or port,
+	// but for a step from http to https on one host's default ports.
+	RedirectSameOrigin
+	// RedirectNever makes the 3xx the result. A client that lacks
+	// [Transport.CheckRedirect] gets a refusal instead.
+	RedirectNever
+)
+
+// A chain is what a hop inherits from the redirects that led to it.
+type chain struct {
+	hops     int // 0 for the first request
+	first    origin
+	left     bool // some hop, this one included, lay outside first
+	deadline time.Time
+}
+
+// CheckRedirect is for [http.Client.CheckRedirect]. A client is safe without
+// it, since RoundTrip makes the same checks. With it, [RedirectNever] returns
+// the 3xx, Policy.MaxRedirects replaces net/http's limit of nine, and the jar's
+// cookies for another origin go out after a redirect to it.
+//
+// In that last case, a Cookie header that an outer RoundTripper adds goes out
+// too, since it looks like the jar's.
+func (t *Transport) CheckRedirect(req *http.Request, _ []*http.Request) error {
+	g, err := t.guard()
+	if err != nil {
+		return err
+	}
+	if g.Redirects == RedirectNever {
+		return http.ErrUseLastResponse
+	}
+	h := g.newHop(req)
+	if err := h.check(); err != nil {
+		return h.report(err)
+	}
+	if h.chain.left {
+		maps.DeleteFunc(req.Header, func(key string, _ []string) bool { return !g.crossesOrigins(http.CanonicalHeaderKey(key)) })
+		req.Host = "" // The jar picks cookies by it.
+		*req = *req.WithContext(context.WithValue(req.Context(), cleanedKey{}, req.Response))
+	}
+	return nil
+}
+
+// cleanedKey marks a hop from which CheckRedirect has removed the caller's
+// cookies. Its value is the redirect, so that no other request inherits the mark.
+type cleanedKey struct{}
+
+// hasOnlyJarCookies reports whether the jar chose req's cookies, for req's URL.
+func hasOnlyJarCookies(req *http.Request) bool {
+	redirect, _ := req.Context().Value(cleanedKey{}).(*http.Response)
+	return redirect == req.Response && !hasCustomHost(req)
+}
+
+// link lets the next hop find this one. http.Client gives every hop the
+// caller's own context, so only the response can carry the chain.
+func (h *hop) link(resp *http.Response) {
+	resp.Request, h.resp = &h.shown, resp
+}
+
+// previousHop returns the hop that redirected to req, or nil if req is a first
+// request. It reports false if the link has been lost.
+func previousHop(req *http.Request) (*hop, bool) {
+	resp := req.Response
+	if resp == nil || resp.Request == nil {
+		return nil, resp == nil
+	}
+	// The context may descend from that of an unrelated hop.
+	if h := hopOf(resp.Request.Context()); h != nil && (resp.Request == &h.shown || resp == h.resp) {
+		return h, true
+	}
+	return nil, false
+}
+
+func brokenChain() *Error {
+	return refusal(ReasonBrokenRedirectChain, "the redirect could not be traced to its first request",
+		"keep Response.Request in the RoundTrippers around the guard, and clear Request.Response to send a request afresh")
+}
+
+func (g *guard) chainAfter(prev *hop) chain {
+	if prev == nil {
+		return chain{deadline: g.deadline(time.Now())}
+	}
+	c := prev.chain
+	c.hops++
+	return c
+}
+
+// checkRedirect adds the hop's origin to its chain, and applies the rules for a step from prev.
+func (h *hop) checkRedirect(prev *hop) error {
+	c := &h.chain
+	if prev == nil {
+		c.first = h.target.origin
+		return nil
+	}
+	c.left = c.left || !c.first.contains(h.target.origin)
+
+	// req.URL has had its dot segments resolved, and may have inherited its userinfo.
+	location, err := url.Parse(h.req.Response.Header.Get("Location"))
+	switch {
+	case h.Redirects == RedirectNever:
+		return refusal(ReasonRedirect, "redirects are not followed", "change Policy.Redirects")
+	case c.hops > h.MaxRedirects:
+		return refusal(ReasonTooManyRedirects, fmt.Sprintf("stopped after %d redirects", h.MaxRedirects), "raise Policy.MaxRedirects")
+	case err != nil:
+		return invalidURL("the redirect's Location cannot be parsed")
+	case location.User != nil, c.left && h.req.URL.User != nil:
+		return refusal(ReasonUserinfo, "a redirect must not have a user name or password", "")
+	case prev.target.scheme == "https" && h.target.scheme == "http" && !h.AllowDowngrade:
+		return refusal(ReasonDowngrade, "a redirect from https to http is not allowed", "set Policy.AllowDowngrade")
+	case c.left && h.Redirects == RedirectSameOrigin:
+		return refusal(ReasonRedirect, "a redirect to another origin is not allowed", "change Policy.Redirects")
+	case c.left && hasBody(h.req) && !h.AllowCrossOriginBody:
+		return refusal(ReasonCrossOriginBody, "a redirect would send the request's body to another origin", "set Policy.AllowCrossOriginBody")
+	}
+	return h.checkStrict(location)
+}

@@ -1,0 +1,62 @@
+package safehttptest
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"net"
+	"net/netip"
+	"time"
+)
+
+// An authority signs a certificate for whatever name a client asks for.
+type authority struct {
+	key   ed25519.PrivateKey // the hosts share it
+	cert  *x509.Certificate
+	roots *x509.CertPool
+}
+
+func newAuthority() *authority {
+	seed := make([]byte, ed25519.SeedSize)
+	_, _ = rand.Read(seed)
+	a := &authority{key: ed25519.NewKeyFromSeed(seed), roots: x509.NewCertPool()}
+
+	root := template("safehttptest CA")
+	root.IsCA, root.BasicConstraintsValid, root.KeyUsage = true, true, x509.KeyUsageCertSign
+	der, err := x509.CreateCertificate(rand.Reader, root, root, a.key.Public(), a.key)
+	if err == nil {
+		a.cert, err = x509.ParseCertificate(der)
+	}
+	if err != nil {
+		panic("safehttptest: " + err.Error()) // The template is fixed, so no input leads here.
+	}
+	a.roots.AddCert(a.cert)
+	return a
+}
+
+// template is valid from before 2000, where synctest's clock starts.
+func template(name string) *x509.Certificate {
+	return &x509.Certificate{
+		Subject:   pkix.Name{CommonName: name},
+		NotBefore: time.Unix(0, 0),
+		NotAfter:  time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC),
+	}
+}
+
+// config returns the settings for serving a connection to addr.
+func (a *authority) config(addr netip.Addr) *tls.Config {
+	return &tls.Config{
+		NextProtos: []string{"h2", "http/1.1"},
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			leaf := template("safehttptest host")
+			leaf.IPAddresses = []net.IP{addr.AsSlice()}
+			if hello.ServerName != "" {
+				leaf.DNSNames = []string{hello.ServerName}
+			}
+			der, err := x509.CreateCertificate(rand.Reader, leaf, a.cert, a.key.Public(), a.key)
+			return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.key}, err
+		},
+	}
+}
