@@ -26,11 +26,9 @@ func Redact(err error) error {
 		return &Error{Reason: reason, Message: message, Err: err}
 	}
 	redacted := *ours
-	if error(ours) != err { //nolint:errorlint // The question is whether anything wraps it.
-		redacted.Err = err
-	}
+	redacted.Err = err
 	if ours.Reason == ReasonConfig {
-		redacted.Message, redacted.Err = "the HTTP client's configuration is invalid", err
+		redacted.Message = "the HTTP client's configuration is invalid"
 	}
 	return &redacted
 }

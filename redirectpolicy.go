@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"time"
+
+	"github.com/safehttp/safehttp/internal/canon"
 )
 
 // A RedirectMode says which redirects a [Policy] follows.
@@ -112,14 +113,14 @@ func (h *hop) checkRedirect(prev *hop) error {
 	c.left = c.left || !c.first.contains(h.target.origin)
 
 	// req.URL has had its dot segments resolved, and may have inherited its userinfo.
-	location, err := url.Parse(h.req.Response.Header.Get("Location"))
+	location, err := canon.ParseLocation(h.req.Response.Header.Get("Location"))
 	switch {
 	case h.Redirects == RedirectNever:
 		return refusal(ReasonRedirect, "redirects are not followed", "change Policy.Redirects")
 	case c.hops > h.MaxRedirects:
 		return refusal(ReasonTooManyRedirects, fmt.Sprintf("stopped after %d redirects", h.MaxRedirects), "raise Policy.MaxRedirects")
 	case err != nil:
-		return invalidURL("the redirect's Location cannot be parsed")
+		return invalidURL(err.Error())
 	case location.User != nil, c.left && h.req.URL.User != nil:
 		return refusal(ReasonUserinfo, "a redirect must not have a user name or password", "")
 	case prev.target.scheme == "https" && h.target.scheme == "http" && !h.AllowDowngrade:

@@ -12,6 +12,7 @@ var (
 	errRawByte    = errors.New("the URL has white space, a control character or a non-ASCII character")
 	errPathChar   = errors.New(`the URL's path has '\', ';', %2F, %5C, %25 or %00`)
 	errDotSegment = errors.New("the URL's path has a dot segment")
+	errLocation   = errors.New("the redirect's Location is malformed")
 )
 
 // Traverses reports whether some server could read an escaped path as leaving
@@ -61,6 +62,16 @@ func unhex(c byte) (byte, bool) {
 		return c - 'A' + 10, true
 	}
 	return 0, false
+}
+
+// ParseLocation parses a Location as it was sent. It refuses one such as
+// "///host" or `/\host`, which is a path to net/url and a host to a browser.
+func ParseLocation(s string) (*url.URL, error) {
+	u, err := url.Parse(s)
+	if err != nil || u.Host == "" && len(s)-len(strings.TrimLeft(s, `/\`)) >= 2 {
+		return nil, errLocation
+	}
+	return u, nil
 }
 
 // CheckStrict refuses a URL, absolute or relative, that parsers read in

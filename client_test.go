@@ -1,0 +1,84 @@
+package safehttp_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"testing"
+	"time"
+
+	. "github.com/safehttp/safehttp"
+)
+
+func (w *world) wrap(c *http.Client, p Policy) *http.Client {
+	w.t.Helper()
+	ours := w.guard(p)
+	c.Transport = ours.Base
+	wrapped, err := Wrap(c, p)
+	wantReason(w.t, err, allowed)
+	want(w.t, "the original's transport", c.Transport, http.RoundTripper(ours.Base))
+	wrapped.Transport.(*Transport).Resolver = ours.Resolver
+	return wrapped
+}
+
+func TestWrapKeepsTheClientsSettings(t *testing.T) {
+	overBoth(t, func(t *testing.T, w *world) {
+		w.sites("a.example", "b.example")
+		jar, _ := cookiejar.New(nil)
+		p := Policy{Deny: list{"c.example"}}
+		c := w.wrap(&http.Client{Jar: jar, CheckRedirect: func(r *http.Request, _ []*http.Request) error {
+			r.Header.Set("Cookie", "theirs=1")
+			if r.URL.Path == "/stop" {
+				return http.ErrUseLastResponse
+			}
+			return nil
+		}}, p)
+		p.Deny[0] = "a.example"
+		want(t, "jar", c.Jar, http.CookieJar(jar))
+
+		want(t, "version", get(c, via("https://a.example/", "/next")).ok(t).ProtoMajor, w.major)
+		want(t, "Cookie in the origin", w.last().Header.Get("Cookie"), "theirs=1")
+		get(c, via("https://a.example/", "https://b.example/")).ok(t)
+		want(t, "Cookie outside it", w.last().Header.Get("Cookie"), "")
+		want(t, "status", get(c, via("https://a.example/", "/stop")).ok(t).StatusCode, 302)
+		wantReason(t, get(c, via("https://a.example/", "https://c.example/")).err, ReasonDenied)
+	})
+}
+
+func TestWrapTimeouts(t *testing.T) {
+	for _, tt := range []struct{ client, policy, took time.Duration }{
+		{0, 0, 30 * time.Second},
+		{time.Minute, 0, time.Minute},
+		{time.Second, time.Minute, time.Second},
+		{time.Minute, time.Second, time.Second},
+		{time.Minute, NoLimit, time.Minute},
+	} {
+		overBoth(t, func(t *testing.T, w *world) {
+			w.serve("a.example", stall)
+			original := &http.Client{Timeout: tt.client}
+			start := time.Now()
+			err := get(w.wrap(original, Policy{Timeout: tt.policy}), "https://a.example/").err
+			want(t, "took", time.Since(start), tt.took)
+			want(t, "the original's timeout", original.Timeout, tt.client)
+			wantTimeout(t, Redact(err))
+			if tt.policy == 0 {
+				wantTimeout(t, err)
+			}
+		})
+	}
+}
+
+func TestWrapRefusesOtherRoundTrippers(t *testing.T) {
+	other := roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, io.EOF })
+	for _, rt := range []http.RoundTripper{other, &Transport{}} {
+		_, err := Wrap(&http.Client{Transport: rt}, Policy{})
+		wantConfigError(t, err, "innermost")
+	}
+}
+
+func TestWrapNeverBuildsFromDefaultTransport(t *testing.T) {
+	c, err := Wrap(http.DefaultClient, Policy{})
+	wantReason(t, err, allowed)
+	want(t, "Base", c.Transport.(*Transport).Base, nil)
+	want(t, "the default client's transport", http.DefaultClient.Transport, nil)
+}

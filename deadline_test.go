@@ -1,0 +1,220 @@
+package safehttp_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/safehttp/safehttp"
+)
+
+// A stalling makes one step of a POST to a.example hang. It calls freed when
+// what was held up is let go.
+type stalling func(w *world, tr *Transport, req *http.Request, freed func())
+
+func stallAfter(start http.HandlerFunc) stalling {
+	return func(w *world, _ *Transport, _ *http.Request, freed func()) {
+		w.serve("a.example", func(rw http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			start(rw, r)
+			stall(rw, r)
+			freed()
+		})
+	}
+}
+
+var stallings = map[string]stalling{
+	"DNS": func(_ *world, tr *Transport, _ *http.Request, freed func()) {
+		tr.Resolver = resolverFunc(func(ctx context.Context, host string) ([]netip.Addr, error) {
+			defer freed()
+			return stalledResolver(ctx, host)
+		})
+	},
+	"connect": func(_ *world, tr *Transport, _ *http.Request, freed func()) {
+		tr.Base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			defer freed()
+			return stalledDial(ctx, network, addr)
+		}
+	},
+	"handshake": func(_ *world, tr *Transport, _ *http.Request, freed func()) { tr.Base.DialContext = mutePeer(freed) },
+	"tunnel": func(_ *world, tr *Transport, _ *http.Request, freed func()) {
+		tr.Proxy, tr.Base.DialContext = proxyAt("http://proxy.example"), mutePeer(freed)
+	},
+	"SOCKS": func(_ *world, tr *Transport, _ *http.Request, freed func()) {
+		tr.Proxy, tr.Base.DialContext = proxyAt("socks5://proxy.example"), mutePeer(freed)
+	},
+	"headers": stallAfter(func(http.ResponseWriter, *http.Request) {}),
+	"body":    stallAfter(func(w http.ResponseWriter, _ *http.Request) { flush(w) }),
+	"gzip header": stallAfter(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		flush(w)
+	}),
+	"body of a redirect": stallAfter(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Location", "/next")
+		w.WriteHeader(http.StatusSeeOther)
+		flush(w)
+	}),
+	"request body": func(_ *world, _ *Transport, req *http.Request, freed func()) {
+		pipe, _ := io.Pipe()
+		req.GetBody, req.Body = nil, struct {
+			io.Reader
+			io.Closer
+		}{readFunc(func(p []byte) (int, error) {
+			defer freed()
+			return pipe.Read(p)
+		}), pipe}
+	},
+}
+
+// stalled runs the POST, and asserts that it and all it began end after d.
+func stalled(ctx context.Context, t *testing.T, w *world, p Policy, s stalling, d time.Duration) error {
+	t.Helper()
+	w.sites("a.example")
+	tr, req := w.guard(p), newRequest(t, "POST", "https://a.example/", strings.NewReader("x")).WithContext(ctx)
+	var freed atomic.Bool
+	s(w, tr, req, func() { freed.Store(true) })
+	start := time.Now()
+	err := do(tr.Client(), req).err
+	want(t, "took", time.Since(start), d)
+	time.Sleep(2 * time.Second)
+	want(t, "freed", freed.Load(), true)
+	return err
+}
+
+func wantTimeout(t *testing.T, err error) {
+	t.Helper()
+	wantReason(t, err, ReasonTimeout)
+	want(t, "is ErrTimeout", errors.Is(err, ErrTimeout), true)
+	want(t, "is DeadlineExceeded", errors.Is(err, context.DeadlineExceeded), true)
+	want(t, "Timeout()", os.IsTimeout(err), true)
+}
+
+func TestOneDeadlineCoversEveryStep(t *testing.T) {
+	for step, s := range stallings {
+		t.Run(step, func(t *testing.T) {
+			for _, d := range []time.Duration{5 * time.Second, 2 * time.Minute} {
+				overBoth(t, func(t *testing.T, w *world) { wantTimeout(t, stalled(t.Context(), t, w, Policy{Timeout: d}, s, d)) })
+			}
+		})
+	}
+}
+
+func TestCallersContextPassesThrough(t *testing.T) {
+	for step, s := range stallings {
+		t.Run(step, func(t *testing.T) {
+			overBoth(t, func(t *testing.T, w *world) {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+				defer cancel()
+				err := stalled(ctx, t, w, Policy{}, s, time.Second)
+				want(t, "is DeadlineExceeded", errors.Is(err, context.DeadlineExceeded), true)
+				want(t, "is ErrTimeout", errors.Is(err, ErrTimeout), false)
+				wantTimeout(t, Redact(err))
+
+				ctx, cancel = context.WithCancel(t.Context())
+				time.AfterFunc(time.Second, cancel)
+				err = stalled(ctx, t, w, Policy{}, s, time.Second)
+				want(t, "is Canceled", errors.Is(err, context.Canceled), true)
+				wantReason(t, Redact(err), ReasonCanceled)
+			})
+		})
+	}
+}
+
+func TestConnectingIsBoundedWithoutADeadline(t *testing.T) {
+	for _, step := range (list{"DNS", "connect", "handshake", "tunnel", "SOCKS"}) {
+		t.Run(step, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				wantTimeout(t, Redact(stalled(t.Context(), t, w, Policy{Timeout: NoLimit}, stallings[step], 30*time.Second)))
+			})
+		})
+	}
+}
+
+func TestDeadlineSpansTheChain(t *testing.T) {
+	overBoth(t, func(t *testing.T, w *world) {
+		w.serve("a.example", func(rw http.ResponseWriter, r *http.Request) {
+			time.Sleep(4 * time.Second)
+			site(rw, r)
+		})
+		for _, c := range w.clients(Policy{Timeout: 10 * time.Second}) {
+			get(c, via("https://a.example/", "/2")).ok(t)
+			start := time.Now()
+			wantTimeout(t, get(c, via("https://a.example/", "/2", "/3")).err)
+			want(t, "took", time.Since(start), 10*time.Second)
+		}
+	})
+}
+
+func TestRequestBodyThatIgnoresClose(t *testing.T) {
+	overBoth(t, func(t *testing.T, w *world) {
+		w.sites("a.example")
+		release := make(chan struct{})
+		defer close(release)
+		body := &trackedBody{Reader: readFunc(func([]byte) (int, error) {
+			<-release
+			return 0, io.EOF
+		})}
+		req := newRequest(t, "POST", "https://a.example/", body)
+		req.ContentLength = 1
+		wantTimeout(t, do(w.client(Policy{}), req).err)
+		synctest.Wait()
+		want(t, "closes", body.closes.Load(), 1)
+	})
+}
+
+func TestBufferedBodyEndsAtTheDeadline(t *testing.T) {
+	overBoth(t, func(t *testing.T, w *world) {
+		w.sites("a.example")
+		resp, err := w.client(Policy{}).Get("https://a.example/")
+		wantReason(t, err, allowed)
+		defer resp.Body.Close()
+		time.Sleep(31 * time.Second)
+		_, err = io.ReadAll(resp.Body)
+		wantTimeout(t, err)
+	})
+}
+
+func TestConnectionOutlivesItsFirstRequestsDeadline(t *testing.T) {
+	overBoth(t, func(t *testing.T, w *world) {
+		w.sites("a.example")
+		c := w.client(Policy{Timeout: time.Second})
+		get(c, "https://a.example/").ok(t)
+		time.Sleep(time.Minute)
+		get(c, "https://a.example/").ok(t)
+		want(t, "dials", len(w.Dials()), 1)
+	})
+}
+
+// A dial that loses to a freed connection still fills the pool, as in net/http,
+// but not past the deadline of the request that began it.
+func TestSpareDial(t *testing.T) {
+	for delay, kept := range map[time.Duration]bool{5 * time.Second: true, 20 * time.Second: false} {
+		inWorldOf(t, 1, func(t *testing.T, w *world) {
+			w.serve("a.example", func(http.ResponseWriter, *http.Request) { time.Sleep(time.Second) })
+			tr := w.guard(Policy{Timeout: 10 * time.Second})
+			var dials atomic.Int32
+			dial := tr.Base.DialContext
+			tr.Base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+				if dials.Add(1) == 2 {
+					time.Sleep(delay)
+				}
+				return dial(ctx, network, addr)
+			}
+			for range 2 {
+				go get(tr.Client(), "https://a.example/")
+				get(tr.Client(), "https://a.example/").ok(t)
+				time.Sleep(30 * time.Second)
+			}
+			want(t, "kept", dials.Load() == 2, kept)
+		})
+	}
+}

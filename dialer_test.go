@@ -1,0 +1,232 @@
+package safehttp_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/safehttp/safehttp"
+)
+
+func TestRebinding(t *testing.T) {
+	overBoth(t, func(t *testing.T, w *world) {
+		w.sites(pub4, "127.0.0.1")
+		tr, lookups := w.guard(Policy{}), 0
+		tr.Resolver = resolverFunc(func(context.Context, string) ([]netip.Addr, error) {
+			if lookups++; lookups == 1 {
+				return addrs(pub4), nil
+			}
+			return addrs("127.0.0.1"), nil
+		})
+		get(tr.Client(), "https://rebind.example/").ok(t)
+		want(t, "lookups", lookups, 1)
+		tr.CloseIdleConnections()
+		wantReason(t, get(tr.Client(), "https://rebind.example/").err, ReasonPrivateAddress)
+		wantList(t, "dials", w.Dials(), pub4+":443")
+	})
+}
+
+func TestDNSFailureIsNoRefusal(t *testing.T) {
+	broken := errors.New("server 10.0.0.53 is down")
+	for name, failure := range map[string]error{
+		"not found": &net.DNSError{IsNotFound: true}, "timeout": &net.DNSError{IsTimeout: true}, "other": broken, "no answers": nil,
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				w.sites(pub4)
+				tr, answers, failure := w.guard(Policy{}), addrs(), failure
+				tr.Resolver = resolverFunc(func(context.Context, string) ([]netip.Addr, error) { return answers, failure })
+
+				err := get(tr.Client(), "https://a.example/").err
+				_, isDNS := errors.AsType[*net.DNSError](err)
+				want(t, "has a DNSError", isDNS, true)
+				want(t, "has the cause", failure == nil || errors.Is(err, failure), true)
+				want(t, "is ErrBlocked", errors.Is(err, ErrBlocked), false)
+				wantReason(t, Redact(err), ReasonDNS)
+				d, err := tr.CheckDestination(t.Context(), "https://a.example/")
+				wantReason(t, err, ReasonDNS)
+				wantReason(t, d.Err, allowed)
+
+				answers, failure = addrs(pub4), nil
+				get(tr.Client(), "https://a.example/").ok(t)
+			})
+		})
+	}
+}
+
+func TestHappyEyeballs(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.Resolve("a.example", pub6, "2606:2800::2", pub4)
+		w.sites("a.example")
+		tr := w.guard(Policy{})
+		var winner netip.Addr
+		tr.OnDecision = func(_ context.Context, d Decision) { winner = d.Addr }
+		late, lateConn := net.Pipe()
+		dial := tr.Base.DialContext
+		tr.Base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			if strings.HasPrefix(addr, "[") {
+				<-ctx.Done()
+				return lateConn, nil
+			}
+			return dial(ctx, network, addr)
+		}
+		start := time.Now()
+		get(tr.Client(), "https://a.example/").ok(t)
+		want(t, "took", time.Since(start), 250*time.Millisecond)
+		want(t, "address", winner.String(), pub4)
+		_, err := late.Read(make([]byte, 1))
+		want(t, "the loser is closed", err, io.EOF)
+	})
+}
+
+func TestFallback(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		answers := list{"93.184.216.1"} // twice
+		for i := range 20 {
+			answers = append(answers, fmt.Sprint("93.184.216.", i+1))
+		}
+		w.Resolve("a.example", append(answers, pub6)...)
+		c, start := w.client(Policy{}), time.Now()
+
+		err := get(c, "http://a.example/").err
+		wantIn(t, err.Error(), "93.184.216.1:80", "refused")
+		wantList(t, "dials", w.Dials(), "93.184.216.1:80", "["+pub6+"]:80", "93.184.216.2:80", "93.184.216.3:80",
+			"93.184.216.4:80", "93.184.216.5:80", "93.184.216.6:80", "93.184.216.7:80")
+		w.sites("93.184.216.7")
+		get(c, "http://a.example/").ok(t)
+		want(t, "took", time.Since(start), 0)
+	})
+}
+
+func TestLookupsAreSharedAndBounded(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		tr := w.guard(Policy{MaxLookups: 1, Timeout: NoLimit})
+		var started, canceled atomic.Int32
+		release := make(chan struct{})
+		tr.Resolver = resolverFunc(func(ctx context.Context, _ string) ([]netip.Addr, error) {
+			started.Add(1)
+			select {
+			case <-ctx.Done():
+				canceled.Add(1)
+				<-release // as a lookup in the C library does
+			case <-release:
+			}
+			return addrs(pub4), nil
+		})
+		check := func(host string, patience time.Duration) error {
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			defer cancel()
+			_, err := tr.CheckDestination(ctx, "https://"+host)
+			return err
+		}
+		var wg sync.WaitGroup
+		for i := range 3 {
+			wg.Go(func() { want(t, "waiter", reasonOf(check("a.example", time.Duration(i+1)*time.Second)), ReasonTimeout) })
+		}
+		time.Sleep(2500 * time.Millisecond)
+		want(t, "lookups", started.Load(), 1)
+		want(t, "canceled while one waits", canceled.Load(), 0)
+		want(t, "is ErrFailed", wantReason(t, get(tr.Client(), "https://b.example").err, ReasonTooManyLookups).Is(ErrFailed), true)
+
+		wg.Wait()
+		synctest.Wait()
+		want(t, "canceled when none waits", canceled.Load(), 1)
+		wantReason(t, check("a.example", time.Second), ReasonTooManyLookups)
+
+		close(release)
+		synctest.Wait()
+		wantReason(t, check("b.example", time.Second), allowed)
+	})
+}
+
+func TestStuckLookupIsNotJoinedForEver(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		tr := w.guard(Policy{Timeout: time.Minute})
+		var lookups atomic.Int32
+		tr.Resolver = resolverFunc(func(ctx context.Context, host string) ([]netip.Addr, error) {
+			if lookups.Add(1) == 1 {
+				return stalledResolver(ctx, host)
+			}
+			return addrs(pub4), nil
+		})
+		time.AfterFunc(31*time.Second, func() {
+			_, err := tr.CheckDestination(t.Context(), "https://a.example")
+			want(t, "the later caller", reasonOf(err), allowed)
+		})
+		_, err := tr.CheckDestination(t.Context(), "https://a.example")
+		wantTimeout(t, err)
+		want(t, "lookups", lookups.Load(), 2)
+	})
+}
+
+func TestDialContext(t *testing.T) {
+	listed := Policy{Allow: list{"a.example", "https://tls.example", "port.example:5432", "path.example/v1"}}
+	for _, tt := range []struct {
+		policy           Policy
+		network, address string
+		reason           Reason
+		dialed           string
+	}{
+		{Policy{}, "tcp", "A.example.:8443", allowed, pub4 + ":8443"},
+		{Policy{}, "tcp4", "a.example:80", allowed, pub4 + ":80"},
+		{Policy{}, "tcp6", "a.example:80", allowed, "[" + pub6 + "]:80"},
+		{Policy{}, "tcp", "[::ffff:" + pub4 + "]:80", allowed, pub4 + ":80"},
+		{Policy{}, "udp", "a.example:80", ReasonInvalidArgument, ""},
+		{Policy{}, "unix", "/run/docker.sock", ReasonInvalidArgument, ""},
+		{Policy{}, "tcp", "a.example", ReasonInvalidURL, ""},
+		{Policy{}, "tcp", "a.example:http", ReasonInvalidURL, ""},
+		{Policy{}, "tcp", ":80", ReasonInvalidURL, ""},
+		{Policy{}, "tcp", "127.1:80", ReasonInvalidURL, ""},
+		{Policy{}, "tcp", "a.example:25", ReasonPort, ""},
+		{Policy{}, "tcp", "db.example:80", ReasonPrivateAddress, ""},
+		{Policy{}, "tcp", "localhost:80", ReasonPrivateAddress, ""},
+		{Policy{}, "tcp", "metadata:80", ReasonMetadata, ""},
+		{Policy{Deny: list{"a.example"}}, "tcp", "a.example:80", ReasonDenied, ""},
+		{listed, "tcp", "a.example:80", allowed, pub4 + ":80"},
+		{listed, "tcp", "tls.example:443", allowed, pub4 + ":443"},
+		{listed, "tcp", "port.example:5432", allowed, pub4 + ":5432"},
+		{listed, "tcp", "a.example:8443", ReasonNotAllowed, ""},
+		{listed, "tcp", "tls.example:80", ReasonNotAllowed, ""},
+		{listed, "tcp", "path.example:443", ReasonNotAllowed, ""},
+		{AgentPolicy("a.example"), "tcp", "a.example:80", ReasonNotAllowed, ""},
+	} {
+		t.Run(tt.network+" "+tt.address, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				for _, host := range (list{"a.example", "tls.example", "port.example", "path.example"}) {
+					w.Resolve(host, pub4, pub6)
+				}
+				w.Resolve("db.example", "10.0.0.5")
+				w.sites("a.example", "db.example")
+				_, err := w.guard(tt.policy).DialContext(t.Context(), tt.network, tt.address)
+				wantReason(t, err, tt.reason)
+				wantList(t, "dials", w.Dials(), strings.Fields(tt.dialed)...)
+			})
+		})
+	}
+}
+
+func TestDialContextFailures(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		_, err := w.guard(Policy{}).DialContext(t.Context(), "tcp6", pub4+":80")
+		wantReason(t, Redact(err), ReasonConnection)
+
+		proxied, based, slow := w.guard(Policy{}), w.guard(Policy{}), w.guard(Policy{})
+		proxied.Proxy, based.Base.Proxy, slow.Base.DialContext = proxyAt("http://proxy.example"), proxyAt("http://proxy.example"), stalledDial
+		_, err = proxied.DialContext(t.Context(), "tcp", pub4+":80")
+		wantConfigError(t, err, "Transport.Proxy")
+		_, err = based.DialContext(t.Context(), "tcp", pub4+":80")
+		wantConfigError(t, err, "Base.Proxy")
+		_, err = slow.DialContext(t.Context(), "tcp", pub4+":80")
+		wantTimeout(t, err)
+		w.wantUntouched()
+	})
+}

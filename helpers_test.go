@@ -1,0 +1,327 @@
+package safehttp_test
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/safehttptest"
+)
+
+// Public addresses. No test dials them, or any other, outside a safehttptest network.
+const (
+	pub4 = "93.184.216.34"
+	pub6 = "2606:2800:220:1::1"
+)
+
+// allowed stands for no error where a test wants a reason.
+const allowed safehttp.Reason = ""
+
+type list = []string
+
+// A world is a network in memory with a clock of its own, on which https
+// speaks one version of HTTP.
+type world struct {
+	*safehttptest.Network
+	t     *testing.T
+	major int
+
+	mu   sync.Mutex
+	seen []*http.Request
+}
+
+func inWorld(t *testing.T, f func(*testing.T, *world)) {
+	t.Helper()
+	inWorldOf(t, 2, f)
+}
+
+func inWorldOf(t *testing.T, major int, f func(*testing.T, *world)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		f(t, &world{Network: safehttptest.NewNetwork(t), t: t, major: major})
+	})
+}
+
+// overBoth runs f over HTTP/1 and over HTTP/2.
+func overBoth(t *testing.T, f func(*testing.T, *world)) {
+	t.Helper()
+	for _, major := range []int{1, 2} {
+		t.Run("HTTP"+strconv.Itoa(major), func(t *testing.T) { inWorldOf(t, major, f) })
+	}
+}
+
+func (w *world) guard(p safehttp.Policy) *safehttp.Transport {
+	tr := w.Transport(p)
+	tr.Base.Protocols = new(http.Protocols)
+	tr.Base.Protocols.SetHTTP1(true)
+	tr.Base.Protocols.SetHTTP2(w.major == 2)
+	return tr
+}
+
+func (w *world) client(p safehttp.Policy) *http.Client { return w.guard(p).Client() }
+
+// clients returns the ways to build a client, all of which must be as safe.
+func (w *world) clients(p safehttp.Policy) map[string]*http.Client {
+	return map[string]*http.Client{
+		"our CheckRedirect": w.client(p),
+		"no CheckRedirect":  {Transport: w.guard(p)},
+		"own CheckRedirect": {Transport: w.guard(p), CheckRedirect: func(*http.Request, []*http.Request) error { return nil }},
+	}
+}
+
+// serve records the requests that reach host, and answers them with f.
+func (w *world) serve(host string, f http.HandlerFunc) netip.Addr {
+	return w.Handle(host, http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		w.mu.Lock()
+		w.seen = append(w.seen, r.Clone(context.Background()))
+		w.mu.Unlock()
+		f(rw, r)
+	}))
+}
+
+// sites serves each host with site.
+func (w *world) sites(hosts ...string) {
+	for _, host := range hosts {
+		w.serve(host, site)
+	}
+}
+
+// site redirects to the "to" parameter, with the status in "code" or 302, and else says "ok".
+func site(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	if to := r.URL.Query().Get("to"); to != "" {
+		code, err := strconv.Atoi(r.URL.Query().Get("code"))
+		if err != nil {
+			code = http.StatusFound
+		}
+		w.Header().Set("Location", to)
+		w.WriteHeader(code)
+		return
+	}
+	_, _ = io.WriteString(w, "ok")
+}
+
+// via returns a URL that redirects through each of urls in turn.
+func via(urls ...string) string {
+	if len(urls) == 1 {
+		return urls[0]
+	}
+	separator := "?"
+	if strings.Contains(urls[0], "?") {
+		separator = "&"
+	}
+	return urls[0] + separator + "to=" + url.QueryEscape(via(urls[1:]...))
+}
+
+func stall(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+
+func flush(w http.ResponseWriter) { _ = http.NewResponseController(w).Flush() }
+
+func (w *world) requests() []*http.Request {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.seen)
+}
+
+func (w *world) last() *http.Request {
+	w.t.Helper()
+	seen := w.requests()
+	if len(seen) == 0 {
+		w.t.Fatal("no request was served")
+	}
+	return seen[len(seen)-1]
+}
+
+// wantUntouched asserts that nothing was resolved, dialed or sent.
+func (w *world) wantUntouched() {
+	w.t.Helper()
+	wantList(w.t, "lookups", w.Lookups())
+	wantList(w.t, "dials", w.Dials())
+}
+
+func newRequest(t testing.TB, method, url string, body io.Reader, header ...string) *http.Request {
+	t.Helper()
+	req, err := http.NewRequestWithContext(t.Context(), method, url, body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for pair := range slices.Chunk(header, 2) {
+		req.Header[pair[0]] = append(req.Header[pair[0]], pair[1])
+	}
+	return req
+}
+
+// A result is a whole exchange: err is from sending or from reading the body.
+type result struct {
+	*http.Response
+	body string
+	err  error
+}
+
+func do(c *http.Client, req *http.Request) result {
+	resp, err := c.Do(req)
+	if err != nil {
+		return result{err: err}
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	return result{resp, string(body), err}
+}
+
+func get(c *http.Client, url string) result {
+	req, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return result{err: safehttp.Redact(err)}
+	}
+	return do(c, req)
+}
+
+func (r result) ok(t testing.TB) result {
+	t.Helper()
+	if r.err != nil {
+		t.Fatalf("unexpected error: %v", r.err)
+	}
+	return r
+}
+
+func reasonOf(err error) safehttp.Reason {
+	if e, ok := errors.AsType[*safehttp.Error](err); ok {
+		return e.Reason
+	}
+	if err != nil {
+		return safehttp.Reason("not the guard's: " + err.Error())
+	}
+	return allowed
+}
+
+func wantReason(t testing.TB, err error, want safehttp.Reason) *safehttp.Error {
+	t.Helper()
+	if got := reasonOf(err); got != want {
+		t.Fatalf("got reason %q (%v), want %q", got, err, want)
+	}
+	e, _ := errors.AsType[*safehttp.Error](err)
+	return e
+}
+
+func want[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func wantList(t testing.TB, what string, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("%s: got %q, want %q", what, got, want)
+	}
+}
+
+func wantIn(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q lacks %q", text, part)
+		}
+	}
+}
+
+func wantNotIn(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%q shows %q", text, part)
+		}
+	}
+}
+
+func gzipped(data []byte) []byte {
+	var b bytes.Buffer
+	z := gzip.NewWriter(&b)
+	_, _ = z.Write(data)
+	_ = z.Close()
+	return b.Bytes()
+}
+
+type resolverFunc func(ctx context.Context, host string) ([]netip.Addr, error)
+
+func (f resolverFunc) LookupNetIP(ctx context.Context, _, host string) ([]netip.Addr, error) {
+	return f(ctx, host)
+}
+
+func addrs(texts ...string) (parsed []netip.Addr) {
+	for _, s := range texts {
+		parsed = append(parsed, netip.MustParseAddr(s))
+	}
+	return parsed
+}
+
+func stalledResolver(ctx context.Context, _ string) ([]netip.Addr, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func stalledDial(ctx context.Context, _, _ string) (net.Conn, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+// mutePeer connects to a peer that reads, never answers, and reports the hang-up.
+func mutePeer(hungUp func()) func(context.Context, string, string) (net.Conn, error) {
+	return func(context.Context, string, string) (net.Conn, error) {
+		ours, theirs := net.Pipe()
+		go func() {
+			_, _ = io.Copy(io.Discard, theirs)
+			hungUp()
+		}()
+		return ours, nil
+	}
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// A trackedBody counts how often it is closed.
+type trackedBody struct {
+	io.Reader
+	closes atomic.Int32
+}
+
+func (b *trackedBody) Close() error {
+	b.closes.Add(1)
+	return nil
+}
+
+// hijack takes over an HTTP/1 connection.
+func hijack(w http.ResponseWriter) (net.Conn, *bufio.ReadWriter) {
+	conn, rw, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		panic(err)
+	}
+	return conn, rw
+}
+
+// raw answers over HTTP/1 with exactly these bytes.
+func raw(response string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		conn, _ := hijack(w)
+		defer conn.Close()
+		_, _ = io.WriteString(conn, response)
+	}
+}

@@ -1,0 +1,269 @@
+package safehttp_test
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	. "github.com/safehttp/safehttp"
+)
+
+var proxySchemes = list{"http", "https", "socks5"}
+
+func TestProxyModes(t *testing.T) {
+	for _, tt := range []struct {
+		mode    ProxyMode
+		url     string
+		asked   string // of an HTTP proxy
+		lookups int    // for two requests
+	}{
+		{ProxyPinned, "https://a.example/", "CONNECT " + pub4 + ":443", 1},
+		{ProxyPinned, "http://a.example/", "CONNECT " + pub4 + ":80", 1},
+		{InsecureProxyByName, "https://A.example/", "CONNECT a.example:443", 1},
+		{InsecureProxyByName, "http://a.example/", "GET http://a.example/", 2},
+		{InsecureProxyResolves, "https://a.example/", "CONNECT a.example:443", 0},
+		{InsecureProxyResolves, "http://a.example/", "GET http://a.example/", 0},
+	} {
+		for _, scheme := range proxySchemes {
+			t.Run(fmt.Sprint(scheme, " ", tt.mode, " ", tt.url), func(t *testing.T) {
+				overBoth(t, func(t *testing.T, w *world) {
+					w.Resolve("a.example", pub4)
+					w.sites("a.example")
+					tr, proxy := w.proxied(Policy{}, scheme+"://u:p@127.0.0.1:3128")
+					tr.ProxyMode = tt.mode
+					taken := record(tr)
+					for range 2 {
+						r := do(tr.Client(), newRequest(t, "GET", tt.url, nil, "Proxy-Authorization", "theirs")).ok(t)
+						want(t, "HTTP/2", r.ProtoMajor == 2, w.major == 2 && r.TLS != nil)
+					}
+					want(t, "Host", w.last().Host, "a.example")
+					want(t, "Proxy-Authorization at the origin", w.last().Header.Get("Proxy-Authorization"), "")
+					want(t, "decision has the address", strings.Contains(taken()[1], pub4), tt.lookups > 0)
+
+					asked, lookups := list{"u:p " + tt.asked}, tt.lookups
+					if strings.HasPrefix(tt.asked, "GET") {
+						asked = append(asked, asked[0])
+						if scheme == "socks5" {
+							asked, lookups = list{"u:p CONNECT a.example:80"}, lookups/2
+						}
+					}
+					wantList(t, "asked of the proxy", proxy.asked(), asked...)
+					want(t, "lookups", len(w.Lookups()), lookups)
+
+					// The proxy's own address stays closed, and literals are judged in every mode.
+					for _, u := range (list{"http://127.0.0.1:3128/", "http://10.0.0.9/", "http://localhost/"}) {
+						wantReason(t, get(tr.Client(), u).err, ReasonPrivateAddress)
+					}
+					wantReason(t, get(tr.Client(), "http://2130706433/").err, ReasonInvalidURL)
+					wantList(t, "asked of the proxy", proxy.asked(), asked...)
+				})
+			})
+		}
+	}
+}
+
+func TestProxiedTargetsAreVetted(t *testing.T) {
+	for _, mode := range []ProxyMode{ProxyPinned, InsecureProxyByName} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.Resolve("db.example", "10.0.0.5")
+			w.Resolve("shop.example", "10.0.0.5", pub4)
+			w.sites("a.example", "db.example", "shop.example")
+			tr, proxy := w.proxied(PreviewPolicy(), "http://proxy.example")
+			tr.ProxyMode = mode
+			get(tr.Client(), "http://a.example/").ok(t) // There is now a connection to reuse.
+			for _, scheme := range (list{"http", "https"}) {
+				wantReason(t, get(tr.Client(), scheme+"://db.example/").err, ReasonPrivateAddress)
+				want(t, "requests to the proxy", len(proxy.asked()), 1)
+			}
+			// Only a pinned address can be told from the answer that was skipped.
+			want(t, "skipped", get(tr.Client(), "https://shop.example/").err == nil, mode == ProxyPinned)
+			_, err := tr.CheckDestination(t.Context(), "https://shop.example/")
+			want(t, "skipped by CheckDestination", err == nil, mode == ProxyPinned)
+		})
+	}
+}
+
+func TestOnlyTheProxyHasDNS(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sites("a.example")
+		tr, _ := w.proxied(Policy{}, "socks5h://proxy.example")
+		tr.ProxyMode, tr.Resolver = InsecureProxyResolves, resolverFunc(stalledResolver)
+		get(tr.Client(), "https://a.example/").ok(t)
+		_, err := tr.CheckDestination(t.Context(), "https://a.example/")
+		wantReason(t, err, allowed)
+	})
+}
+
+func TestForwardProxyCannotBeSteeredByHost(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sites("a.example", "10.0.0.5")
+		w.serve("ws.example", echoUpgrade("websocket"))
+		tr, proxy := w.proxied(Policy{AllowUpgrade: true}, "http://proxy.example")
+		tr.ProxyMode = InsecureProxyByName
+		req := newRequest(t, "GET", "http://a.example/", nil)
+		req.Host = "10.0.0.5"
+		do(tr.Client(), req).ok(t)
+		wantReason(t, roundTrip(tr, upgradeRequest(t, "http://ws.example/", "websocket")), allowed)
+		wantList(t, "asked of the proxy", proxy.asked(), ": CONNECT a.example:80", ": CONNECT ws.example:80")
+	})
+}
+
+func TestConnectionsAreNotSharedBetweenRoutes(t *testing.T) {
+	overBoth(t, func(t *testing.T, w *world) {
+		w.Resolve("a.example", pub4)
+		w.Resolve("db.example", "10.0.0.5")
+		w.sites("a.example")
+		tr, proxy := w.proxied(Policy{}, "http://proxy.example")
+		var route *url.URL
+		tr.Proxy, tr.ProxyMode = func(*http.Request) (*url.URL, error) { return route, nil }, InsecureProxyResolves
+		for range 2 {
+			for _, u := range (list{"http://u:1@proxy.example", "http://u:2@proxy.example", "http://u:1@proxy.example:81"}) {
+				route, _ = url.Parse(u)
+				get(tr.Client(), "https://a.example/").ok(t)
+			}
+			route = nil
+			get(tr.Client(), "https://a.example/").ok(t)
+		}
+		wantList(t, "asked of the proxy", proxy.asked(), "u:1 CONNECT a.example:443", "u:2 CONNECT a.example:443", "u:1 CONNECT a.example:443")
+		wantList(t, "lookups of the direct route", w.Lookups(), "a.example")
+		wantReason(t, get(tr.Client(), "https://db.example/").err, ReasonPrivateAddress)
+
+		tr.CloseIdleConnections()
+		route, _ = url.Parse("http://u:1@proxy.example")
+		get(tr.Client(), "https://a.example/").ok(t)
+		want(t, "tunnels after CloseIdleConnections", len(proxy.asked()), 4)
+	})
+}
+
+func TestProxyRefusesTheTunnel(t *testing.T) {
+	for _, scheme := range proxySchemes {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.Resolve("a.example", pub6, pub4)
+			tr, proxy := w.proxied(Policy{}, scheme+"://u:hunter2@proxy.example")
+			e := wantReason(t, get(tr.Client(), "https://a.example/").err, ReasonProxy)
+			want(t, "is ErrFailed", errors.Is(e, ErrFailed), true)
+			wantIn(t, e.Hint, "InsecureProxyByName", "InsecureProxyResolves")
+			wantNotIn(t, logged(e), "hunter2")
+			wantList(t, "asked of the proxy", proxy.asked(), "u:hunter2 CONNECT ["+pub6+"]:443", "u:hunter2 CONNECT "+pub4+":443")
+		})
+	}
+}
+
+func TestBadProxyReplies(t *testing.T) {
+	for name, reply := range map[string]string{
+		"nothing":    "",
+		"not HTTP":   "SSH-2.0-OpenSSH\r\n\r\n",
+		"407":        "HTTP/1.1 407 Proxy Authentication Required\r\n\r\n",
+		"redirect":   "HTTP/1.1 302 Found\r\nLocation: http://10.0.0.1/\r\n\r\n",
+		"flood":      "HTTP/1.1 200 OK\r\n" + strings.Repeat("X: y\r\n", 20000) + "\r\n",
+		"early data": "HTTP/1.1 200 OK\r\n\r\nHTTP/1.1 200 OK\r\n\r\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				tr := w.guard(Policy{})
+				tr.Proxy, tr.Base.DialContext = proxyAt("http://proxy.example"), scriptedPeer(reply)
+				wantReason(t, get(tr.Client(), "http://"+pub4).err, ReasonProxy)
+			})
+		})
+	}
+}
+
+func TestHTTPSProxyIsVerified(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sites("a.example")
+		tr, proxy := w.proxied(Policy{}, "https://u:p@proxy.example")
+		tr.Base.TLSClientConfig.RootCAs = x509.NewCertPool()
+		wantReason(t, Redact(get(tr.Client(), "http://a.example/").err), ReasonTLS)
+		wantList(t, "asked of the proxy", proxy.asked())
+	})
+}
+
+func TestConnectHooks(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sites("a.example")
+		try := func(set func(*http.Transport)) error {
+			tr, _ := w.proxied(Policy{}, "http://proxy.example")
+			set(tr.Base)
+			return get(tr.Client(), "https://a.example/").err
+		}
+		var sent string
+		note := func(_ context.Context, _ *url.URL, req *http.Request, _ *http.Response) error {
+			sent = req.Header.Get("X-Tenant")
+			return io.ErrNoProgress
+		}
+		err := try(func(b *http.Transport) {
+			b.ProxyConnectHeader, b.OnProxyConnectResponse = http.Header{"X-Tenant": {"t"}}, note
+		})
+		want(t, "the hook's error", errors.Is(err, io.ErrNoProgress), true)
+		want(t, "header", sent, "t")
+		err = try(func(b *http.Transport) {
+			b.GetProxyConnectHeader = func(context.Context, *url.URL, string) (http.Header, error) { return nil, io.ErrShortWrite }
+		})
+		want(t, "the getter's error", errors.Is(err, io.ErrShortWrite), true)
+	})
+}
+
+func TestProxyConfiguration(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sites("a.example")
+		for _, u := range (list{"ftp://proxy.example", "proxy.example:3128", "http://:3128"}) {
+			tr := w.guard(Policy{})
+			tr.Proxy = proxyAt(u)
+			wantConfigError(t, get(tr.Client(), "https://a.example/").err, "Transport.Proxy", "socks5://")
+			_, err := tr.CheckDestination(t.Context(), "https://a.example/")
+			wantReason(t, err, ReasonConfig)
+		}
+
+		tr := w.guard(Policy{})
+		var route *url.URL
+		tr.Base.Proxy = func(*http.Request) (*url.URL, error) { return route, nil }
+		route = &url.URL{Scheme: "http", Host: "proxy.example"}
+		wantConfigError(t, get(tr.Client(), "https://a.example/").err, "set Transport.Proxy")
+		w.wantUntouched()
+		route = nil
+		get(tr.Client(), "https://a.example/").ok(t)
+	})
+}
+
+func TestEndUsersProxyIsVettedByAnotherGuard(t *testing.T) {
+	for _, mode := range []ProxyMode{ProxyPinned, InsecureProxyByName} {
+		for answer, reason := range map[string]Reason{pub4: allowed, "10.0.0.5": ReasonPrivateAddress} {
+			inWorld(t, func(t *testing.T, w *world) {
+				w.Resolve("proxy.example", answer)
+				w.sites("a.example")
+				tr, _ := w.proxied(Policy{}, "http://proxy.example:3128")
+				tr.ProxyMode, tr.Base.DialContext = mode, w.guard(Policy{}).DialContext
+				wantReason(t, get(tr.Client(), "http://a.example/").err, reason)
+				want(t, "dialed", len(w.Dials()) > 0, reason == allowed)
+			})
+		}
+	}
+}
+
+func proxyAt(rawURL string) func(*http.Request) (*url.URL, error) {
+	return func(*http.Request) (*url.URL, error) { return url.Parse(rawURL) }
+}
+
+// proxied starts a proxy at rawURL, and returns a guard that uses it.
+func (w *world) proxied(p Policy, rawURL string) (*Transport, *fakeProxy) {
+	tr := w.guard(p)
+	tr.Proxy = proxyAt(rawURL)
+	u, _ := url.Parse(rawURL)
+	proxy := &fakeProxy{onward: w.guard(Policy{}).Base}
+	w.Handle(u.Hostname(), proxy)
+	if strings.HasPrefix(u.Scheme, "socks") {
+		tr.Base.DialContext = func(context.Context, string, string) (net.Conn, error) {
+			ours, theirs := net.Pipe()
+			go proxy.serveSOCKS(theirs)
+			return ours, nil
+		}
+	}
+	return tr, proxy
+}
