@@ -72,6 +72,7 @@ type responseBody struct {
 	hop     *hop
 	content io.ReadCloser
 	err     error // what ended the reading
+	reading atomic.Bool
 	closed  atomic.Bool
 }
 
@@ -85,7 +86,9 @@ func (b *responseBody) Read(p []byte) (n int, err error) {
 	case pastDeadline(h.ctx): // What is already buffered can take long to decode.
 		err = errDeadline
 	default:
+		b.reading.Store(true)
 		n, err = b.content.Read(p)
+		b.reading.Store(false)
 		h.filterReceived(h.resp.Trailer, 0) // net/http adds trailers during the last read.
 	}
 	if err != nil {
@@ -116,7 +119,10 @@ func (b *responseBody) end(err error) error {
 
 func (b *responseBody) Close() error {
 	b.closed.Store(true)
-	defer b.hop.release() // Afterwards, so that net/http may keep the connection.
+	if b.reading.Load() {
+		b.hop.cancel() // That ends the Read at once.
+	}
+	defer b.hop.release() // Otherwise last, so that net/http may keep the connection.
 	return b.content.Close()
 }
 
