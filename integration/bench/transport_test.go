@@ -1,0 +1,81 @@
+package bench
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+)
+
+func answer(body []byte, encoding string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain")
+		if encoding != "" {
+			w.Header().Set("Content-Encoding", encoding)
+		}
+		_, _ = w.Write(body)
+	}
+}
+
+// each runs op for each library, once it has warmed up.
+func each(b *testing.B, name string, s *httptest.Server, op func(*testing.B, doer)) {
+	for _, l := range libraries(b, s) {
+		b.Run(name+"/lib="+l.name, func(b *testing.B) {
+			op(b, l.client)
+			b.ReportAllocs()
+			for b.Loop() {
+				op(b, l.client)
+			}
+		})
+		l.client.CloseIdleConnections()
+	}
+}
+
+func BenchmarkWarmGet(b *testing.B) {
+	for _, p := range []protocol{cleartext, http1TLS, http2TLS} {
+		s := serve(b, p, answer(make([]byte, 1<<10), ""))
+		each(b, string(p), s, func(b *testing.B, c doer) { get(b, c, s, 1<<10) })
+	}
+}
+
+func BenchmarkNewConnection(b *testing.B) {
+	s := serve(b, http1TLS, answer(make([]byte, 1<<10), ""))
+	each(b, string(http1TLS), s, func(b *testing.B, c doer) {
+		get(b, c, s, 1<<10)
+		c.CloseIdleConnections()
+	})
+}
+
+// The two sizes show that memory does not grow with the body.
+func BenchmarkStream(b *testing.B) {
+	var text bytes.Buffer
+	for words := rand.New(rand.NewPCG(1, 2)); text.Len() < 32<<20; { //nolint:gosec // It is filler.
+		fmt.Fprintf(&text, "word%d ", words.IntN(100))
+	}
+	for _, mib := range []int{1, 32} {
+		body := text.Bytes()[:mib<<20]
+		var zipped bytes.Buffer
+		z, _ := gzip.NewWriterLevel(&zipped, gzip.BestSpeed)
+		_, _ = z.Write(body)
+		z.Close()
+		plainServer, gzipServer := serve(b, cleartext, answer(body, "")), serve(b, cleartext, answer(zipped.Bytes(), "gzip"))
+		each(b, fmt.Sprintf("plain%dMiB", mib), plainServer, func(b *testing.B, c doer) { get(b, c, plainServer, len(body)) })
+		each(b, fmt.Sprintf("gzip%dMiB", mib), gzipServer, func(b *testing.B, c doer) { get(b, c, gzipServer, len(body)) })
+	}
+}
+
+// The server speaks only HTTP/1, so that the libraries differ in their pools alone.
+func BenchmarkBurst(b *testing.B) {
+	s := serve(b, http1TLS, answer(make([]byte, 1<<10), ""))
+	each(b, string(http1TLS), s, func(b *testing.B, c doer) {
+		var wg sync.WaitGroup
+		for range 32 {
+			wg.Go(func() { get(b, c, s, 1<<10) })
+		}
+		wg.Wait()
+	})
+}
