@@ -1,0 +1,86 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// escape makes s safe for a terminal, and keeps it on one line. It writes
+// control characters, invisible ones and bad bytes as Go source would.
+func escape(s string) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if char := s[:size]; strconv.IsPrint(r) && r != utf8.RuneError {
+			b.WriteString(char)
+		} else {
+			quoted := strconv.Quote(char)
+			b.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+// copyEscaped is io.Copy for a terminal. It keeps tabs and line ends, and escapes the rest.
+func copyEscaped(dst io.Writer, src io.Reader) error {
+	chars, out := bufio.NewScanner(src), bufio.NewWriter(dst)
+	chars.Split(scanChars)
+	for chars.Scan() {
+		char := chars.Text()
+		if char != "\t" && char != "\n" && char != "\r\n" {
+			char = escape(char)
+		}
+		if _, err := out.WriteString(char); err != nil {
+			return err
+		}
+		if strings.HasSuffix(char, "\n") {
+			if err := out.Flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return errors.Join(out.Flush(), chars.Err())
+}
+
+// scanChars is bufio.ScanRunes, but it keeps a bad byte as it is and CRLF together.
+func scanChars(data []byte, atEOF bool) (int, []byte, error) {
+	if len(data) == 0 || !atEOF && (!utf8.FullRune(data) || string(data) == "\r") {
+		return 0, nil, nil
+	}
+	_, size := utf8.DecodeRune(data)
+	if len(data) > 1 && string(data[:2]) == "\r\n" {
+		size = 2
+	}
+	return size, data[:size], nil
+}
+
+// writeJSON writes v on one line. encoding/json leaves C1 controls and
+// direction overrides raw, and JSON reaches terminals too.
+func writeJSON(w io.Writer, v any) error {
+	var raw strings.Builder
+	enc := json.NewEncoder(&raw)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(v); err != nil {
+		return err
+	}
+	line := make([]byte, 0, raw.Len())
+	for _, r := range raw.String() {
+		if r == '\n' || strconv.IsPrint(r) {
+			line = utf8.AppendRune(line, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			line = fmt.Appendf(line, `\u%04x`, unit)
+		}
+	}
+	_, err := w.Write(line)
+	return err
+}

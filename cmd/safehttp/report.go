@@ -1,0 +1,185 @@
+package main
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/safehttp/safehttp"
+)
+
+type verdict string
+
+const (
+	allowed verdict = "allowed"
+	refused verdict = "refused"
+	failed  verdict = "failed"
+)
+
+func (v verdict) exitStatus() exitStatus {
+	switch v {
+	case allowed:
+		return exitAllowed
+	case refused:
+		return exitRefused
+	default:
+		return exitFailed
+	}
+}
+
+// The command's own reasons for a failure.
+const (
+	reasonBadLine safehttp.Reason = "bad_line" // no URL could be read from a line of a list
+	reasonOutput  safehttp.Reason = "output"   // a download could not be written
+)
+
+// A report is what became of one URL. Scripts depend on its JSON keys.
+type report struct {
+	Line    int             `json:"line,omitempty"`
+	URL     string          `json:"url,omitempty"`
+	Verdict verdict         `json:"verdict"`
+	Reason  safehttp.Reason `json:"reason,omitempty"`
+	Message string          `json:"message,omitempty"`
+	Cause   string          `json:"cause,omitempty"`
+	Host    string          `json:"host,omitempty"`
+	Address netip.Addr      `json:"address,omitzero"`
+	Rule    string          `json:"rule,omitempty"`
+	advice
+
+	// For a download.
+	FinalURL string   `json:"final_url,omitempty"`
+	Status   int      `json:"status,omitempty"`
+	Bytes    *int64   `json:"bytes,omitempty"`
+	Hops     []report `json:"hops,omitempty"`
+}
+
+// An attempt is one URL put to the guard, and the outcome.
+type attempt struct {
+	url      string
+	decision safehttp.Decision // zero where the guard gave none
+	err      error
+}
+
+func (a attempt) report(p safehttp.Policy) report {
+	r := report{URL: hideUserinfo(a.url), Verdict: allowed, Address: a.decision.Addr, Rule: a.decision.Rule}
+	if a.err == nil {
+		return r
+	}
+	e, _ := errors.AsType[*safehttp.Error](safehttp.Redact(a.err))
+	r.Verdict = failed
+	if errors.Is(e, safehttp.ErrBlocked) {
+		r.Verdict = refused
+	}
+	r.Reason, r.Message, r.Cause, r.Host = e.Reason, e.Message, causeOf(e), e.Host
+	r.Address, r.Rule = cmp.Or(e.Addr, r.Address), cmp.Or(e.Rule, r.Rule)
+	r.advice = advise(p, a, e)
+	return r
+}
+
+// causeOf describes the causes that are known to hold no URL.
+func causeOf(err error) string {
+	if e, ok := errors.AsType[*net.DNSError](err); ok {
+		return e.Err
+	}
+	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return e.Err.Error()
+	}
+	if e, ok := errors.AsType[*net.OpError](err); ok {
+		return e.Err.Error()
+	}
+	if e, ok := errors.AsType[*os.PathError](err); ok {
+		return e.Err.Error()
+	}
+	if e, ok := errors.AsType[*os.LinkError](err); ok {
+		return e.Err.Error()
+	}
+	return ""
+}
+
+func (r report) write(w io.Writer, asJSON bool) error {
+	if asJSON {
+		return writeJSON(w, r)
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "%-7s", r.Verdict)
+	if r.Line > 0 {
+		fmt.Fprintf(&b, "  line %d", r.Line)
+	}
+	if r.URL != "" {
+		b.WriteString("  " + shorten(r.URL))
+	}
+	if r.Verdict == allowed {
+		b.WriteString(inParentheses(r.grounds()))
+	} else {
+		for _, detail := range r.details() {
+			b.WriteString("\n         " + detail)
+		}
+	}
+	_, err := fmt.Fprintln(w, b.String())
+	return err
+}
+
+// details returns the lines that explain a refusal or a failure.
+func (r report) details() []string {
+	var lines []string
+	if r.FinalURL != "" {
+		lines = append(lines, "redirected to "+shorten(r.FinalURL))
+	}
+	why := string(r.Reason) + ": " + r.Message
+	if r.Cause != "" {
+		why += " (" + r.Cause + ")"
+	}
+	lines = append(lines, escape(why))
+	if grounds := r.grounds(); grounds != "" {
+		lines = append(lines, grounds)
+	}
+	if r.AddFlag != "" {
+		lines = append(lines, "to change this, add "+escape(shellWord(r.AddFlag)))
+	}
+	if r.RemoveFlag != "" {
+		lines = append(lines, "to change this, remove "+escape(shellWord(r.RemoveFlag)))
+	}
+	return lines
+}
+
+// grounds names the address and the rule that decided, where there are any.
+func (r report) grounds() string {
+	var parts []string
+	if r.Address.IsValid() {
+		parts = append(parts, "address "+r.Address.String())
+	}
+	if r.Rule != "" {
+		parts = append(parts, "rule "+r.Rule)
+	}
+	return escape(strings.Join(parts, ", "))
+}
+
+func inParentheses(s string) string {
+	if s == "" {
+		return ""
+	}
+	return "  (" + s + ")"
+}
+
+// shorten escapes a URL, and cuts one that would fill the screen.
+func shorten(url string) string {
+	const maxChars = 300
+	if short := fmt.Sprintf("%.*s", maxChars, url); short != url {
+		return escape(short) + "..."
+	}
+	return escape(url)
+}
+
+// shellWord quotes a flag whose wildcard or brackets a shell would expand.
+func shellWord(flag string) string {
+	if strings.ContainsAny(flag, "*[") {
+		return `"` + flag + `"`
+	}
+	return flag
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"flag"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/safehttp/safehttp"
+)
+
+func TestParseSize(t *testing.T) {
+	for s, want := range map[string]int64{
+		"1": 1, "10B": 10, "2kB": 2000, "2KiB": 2048, "3 mib": 3 << 20, "1GB": 1e9, "none": safehttp.NoLimit,
+		"": 0, "0": 0, "-1": 0, "1.5MiB": 0, "1M": 0, "MiB": 0, "9999999999GiB": 0,
+	} {
+		if got, err := parseSize[int64](s); got != want || (err != nil) != (want == 0) {
+			t.Errorf("parseSize(%q) = %d, %v; want %d", s, got, err, want)
+		}
+	}
+}
+
+func TestFlagsEditThePreset(t *testing.T) {
+	cl := newCommandLine("")
+	operands, err := cl.parse(system{}, strings.Fields(`one -allow a.example,b.example -allow=c.example -deny d.example:80,@private
+		-allow-private e.example -schemes http -ports 80,81 -allow-userinfo -strict-urls=false -skip-blocked-answers two
+		-allow-downgrade -max-redirects 7 -timeout 3s -max-response-bytes 1kB -max-response-header-bytes none
+		-max-lookups 2 -preset agent -- -three`))
+	want := safehttp.AgentPolicy("a.example", "b.example", "c.example")
+	want.Deny, want.AllowPrivate = []string{"d.example:80", "@private"}, []string{"e.example"}
+	want.Schemes, want.Ports = []string{"http"}, []int{80, 81}
+	want.AllowUserinfo, want.StrictURLs, want.SkipBlockedAnswers, want.AllowDowngrade = true, false, true, true
+	want.MaxRedirects, want.Timeout, want.MaxLookups = 7, 3*time.Second, 2
+	want.MaxResponseBytes, want.MaxResponseHeaderBytes = 1000, safehttp.NoLimit
+	if got := cl.policy.build(); err != nil || !reflect.DeepEqual(got, want) || strings.Join(operands, " ") != "one two -three" {
+		t.Errorf("got %q, %v and\n%+v, want\n%+v", operands, err, got, want)
+	}
+}
+
+func TestDocListsEveryFlagAndKey(t *testing.T) {
+	doc, err := os.ReadFile("../../docs/command.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var names []string
+	newCommandLine("").VisitAll(func(f *flag.Flag) { names = append(names, "-"+f.Name) })
+	for _, typ := range []reflect.Type{reflect.TypeFor[report](), reflect.TypeFor[summary]()} {
+		for _, field := range reflect.VisibleFields(typ) {
+			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
+				names = append(names, key)
+			}
+		}
+	}
+	for _, name := range names {
+		if !strings.Contains(string(doc), "`"+name+"`") && !strings.Contains(string(doc), "`"+name+" ") {
+			t.Errorf("docs/command.md lacks %s", name)
+		}
+	}
+}
