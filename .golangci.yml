@@ -32,6 +32,10 @@ linters:
         text: 'Close` is not checked'
       - linters: [gosec]
         text: "G104" # errcheck's job
+      # Tests make up passwords and cookies, and misplace them on purpose.
+      - linters: [gosec]
+        path: _test\.go$
+        text: "G101|G119|G124"
 
 formatters:
   enable: [gofmt]

@@ -16,6 +16,12 @@ func copyBase(base *http.Transport, p *Policy) (*http.Transport, error) {
 	if base == nil {
 		base = new(http.Transport)
 	}
+	// A transport writes its own fields at its first request, and any goroutine
+	// may be making this one's. Clone waits for that. It is not for other
+	// transports, whose TLS configuration it would change.
+	if base == http.DefaultTransport {
+		base = base.Clone()
+	}
 	switch {
 	case base.DialTLSContext != nil || base.DialTLS != nil: //nolint:staticcheck // net/http still honors DialTLS.
 		return nil, configError("Transport.Base.DialTLSContext", "a TLS dialer would connect without the guard; set DialContext and TLSClientConfig instead")

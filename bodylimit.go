@@ -35,7 +35,7 @@ func (h *hop) boundBody(resp *http.Response) {
 		h.release()
 		return
 	}
-	var content io.ReadCloser = resp.Body
+	content := resp.Body
 	if h.gzip && carriesGzip(resp) {
 		content = &gzipReader{wire: capped(content, wireLimit(h.MaxResponseBytes))}
 		resp.Header.Del("Content-Encoding")
@@ -84,7 +84,7 @@ func (b *responseBody) Read(p []byte) (n int, err error) {
 	case b.err != nil:
 		return 0, b.err
 	case pastDeadline(h.ctx): // What is already buffered can take long to decode.
-		err = errDeadline
+		err = h.ctx.Err()
 	default:
 		b.reading.Store(true)
 		n, err = b.content.Read(p)

@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -212,10 +214,15 @@ func TestRequestCap(t *testing.T) {
 		wantReason(t, post(sized(11)), ReasonRequestTooLarge)
 		w.wantUntouched()
 		for _, unsized := range []io.Reader{iotest.OneByteReader(sized(11)), io.NopCloser(sized(11))} {
-			want(t, "is ErrBlocked", wantReason(t, post(unsized), ReasonRequestTooLarge).Is(ErrBlocked), true)
+			want(t, "is ErrBlocked", asError(t, post(unsized), ReasonRequestTooLarge).Is(ErrBlocked), true)
 			synctest.Wait()
 			want(t, "kept within the cap", received.Load() <= 10, true)
 		}
+		understated := newRequest(t, "POST", "https://a.example/", sized(11))
+		understated.ContentLength, understated.TransferEncoding = 1, list{"chunked"}
+		wantReason(t, do(c, understated).err, ReasonRequestTooLarge)
+		synctest.Wait()
+
 		for _, body := range []io.Reader{sized(10), iotest.OneByteReader(sized(10))} {
 			wantReason(t, post(body), allowed)
 			want(t, "received", received.Load(), 10)
@@ -251,7 +258,29 @@ func TestRequestCapHoldsOnRetry(t *testing.T) {
 	}
 }
 
-func TestUploadOutlivesAnEarlyResponse(t *testing.T) {
+// An HTTP/2 server may finish its response and go on reading. net/http's own server does not.
+func TestUploadIsNotCutAtTheResponsesEOF(t *testing.T) {
+	inWorldOf(t, 1, func(t *testing.T, w *world) {
+		w.serve("a.example", raw("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"))
+		var hop context.Context
+		tr := w.guard(Policy{})
+		tr.Proxy = func(r *http.Request) (*url.URL, error) {
+			hop = r.Context()
+			return nil, nil
+		}
+		for body, released := range map[string]bool{"": true, "x": false} {
+			resp, err := tr.Client().Post("http://a.example/", "", strings.NewReader(body))
+			wantReason(t, err, allowed)
+			_, _ = io.ReadAll(resp.Body)
+			want(t, "released at EOF", hop.Err() != nil, released)
+			resp.Body.Close()
+			want(t, "released at Close", hop.Err() != nil, true)
+			tr.CloseIdleConnections()
+		}
+	})
+}
+
+func TestFullDuplex(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.serve("a.example", func(rw http.ResponseWriter, r *http.Request) {
 			flush(rw)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"slices"
+	"strings"
 
 	"github.com/safehttp/safehttp/internal/canon"
 	"github.com/safehttp/safehttp/internal/ipclass"
@@ -62,17 +62,10 @@ func (r *rulebook) checkAnswers(v *verdict, o origin, answers []netip.Addr, skip
 	}
 	worst := cmp.Or(closed, refused)
 	if allowed != nil {
-		worst.Hint = "set Policy.SkipBlockedAnswers to use the host's other addresses" + orHint(worst.Hint)
+		worst.Hint = strings.TrimSuffix("set Policy.SkipBlockedAnswers to use the host's other addresses, or "+worst.Hint, ", or ")
 	}
 	// What report-only mode lets through keeps the resolver's order.
-	return slices.Clone(answers), v.enforce(worst)
-}
-
-func orHint(hint string) string {
-	if hint == "" {
-		return ""
-	}
-	return ", or " + hint
+	return answers, v.enforce(worst)
 }
 
 // judge decides about one address of o's host. In order, it refuses what no
@@ -88,7 +81,7 @@ func (r *rulebook) judge(o origin, addr netip.Addr) (rule string, e *Error) {
 
 	if block.Class.Closed() {
 		e = closedRefusal(block)
-	} else if entry := cmp.Or(r.deny.Addr(addr, o.port), r.denyEntry(inner, o.port, block.Class, own)); entry != "" {
+	} else if entry := r.denyEntry(o, addr, inner, block.Class, own); entry != "" {
 		e = denial(entry)
 	} else if block.Class == ipclass.Public && !own {
 		return "", nil
@@ -101,8 +94,12 @@ func (r *rulebook) judge(o origin, addr netip.Addr) (rule string, e *Error) {
 	return "", e
 }
 
-func (r *rulebook) denyEntry(addr netip.Addr, port uint16, class ipclass.Class, own bool) string {
-	return cmp.Or(r.deny.Addr(addr, port), keywordEntry(r.deny, class, own))
+func (r *rulebook) denyEntry(o origin, addr, inner netip.Addr, class ipclass.Class, own bool) string {
+	entry := cmp.Or(r.deny.Addr(inner, o.port), keywordEntry(r.deny, class, own))
+	if entry == "" && addr != inner {
+		return r.deny.Addr(addr, o.port)
+	}
+	return entry
 }
 
 func (r *rulebook) privateEntry(o origin, addr netip.Addr, class ipclass.Class, own bool) string {

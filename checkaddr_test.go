@@ -90,7 +90,11 @@ func TestOpenedNameDoesNotOpenItsAddress(t *testing.T) {
 		get(c, "https://peer.example/").ok(t)
 		wantReason(t, get(c, "https://other.example/").err, ReasonPrivateAddress)
 		wantReason(t, get(c, "https://127.0.0.1/").err, ReasonPrivateAddress)
-		want(t, "requests", len(w.requests()), 1)
+
+		// net/http would take this name for the one with the final dot.
+		get(c, "https://peer.example./").ok(t)
+		wantReason(t, get(c, "https://peer.example.xn--/").err, ReasonInvalidURL)
+		want(t, "requests", len(w.requests()), 2)
 	})
 }
 
@@ -113,15 +117,15 @@ func TestRefusalTellsTheOperator(t *testing.T) {
 		w.Resolve("mixed.example", pub4, "169.254.169.254")
 		c := w.client(Policy{})
 
-		e := wantReason(t, get(c, "https://DB.example/").err, ReasonPrivateAddress)
+		e := asError(t, get(c, "https://DB.example/").err, ReasonPrivateAddress)
 		want(t, "host", e.Host, "db.example")
 		want(t, "addr", e.Addr.String(), "10.0.0.5")
 		want(t, "rule", e.Rule, "10.0.0.0/8")
 		wantNotIn(t, e.Error(), "10.0", "db.example", "no such host")
 
-		wantIn(t, wantReason(t, get(c, "https://vpn.example/").err, ReasonPrivateAddress).Hint, "198.18.0.0/15", "AllowPrivate")
-		wantIn(t, wantReason(t, get(c, "https://shop.example/").err, ReasonPrivateAddress).Hint, "SkipBlockedAnswers", "AllowPrivate")
-		wantNotIn(t, wantReason(t, get(c, "https://mixed.example/").err, ReasonMetadata).Hint, "AllowPrivate")
+		wantIn(t, asError(t, get(c, "https://vpn.example/").err, ReasonPrivateAddress).Hint, "198.18.0.0/15", "AllowPrivate")
+		wantIn(t, asError(t, get(c, "https://shop.example/").err, ReasonPrivateAddress).Hint, "SkipBlockedAnswers", "AllowPrivate")
+		wantNotIn(t, asError(t, get(c, "https://mixed.example/").err, ReasonMetadata).Hint, "AllowPrivate")
 	})
 }
 
@@ -186,7 +190,7 @@ func TestOwnAddresses(t *testing.T) {
 			want(t, fmt.Sprint(tt.policy.AllowPrivate, tt.answer), reasonOf(get(w.client(tt.policy), "http://h.example/").err), tt.reason)
 		})
 	}
-	want(t, "rule", wantReason(t, new(Transport).CheckURL("http://"+pub4), ReasonPrivateAddress).Rule, "@loopback")
+	want(t, "rule", asError(t, new(Transport).CheckURL("http://"+pub4), ReasonPrivateAddress).Rule, "@loopback")
 	want(t, "IsPublic", IsPublic(netip.MustParseAddr(pub4)), true)
 }
 

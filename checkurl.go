@@ -57,7 +57,7 @@ func (r *rulebook) checkEndpoint(v *verdict, o origin, path string) error {
 	return nil
 }
 
-// checkDenied applies the metadata names and Deny to a host as it is written.
+// checkDenied applies the metadata list and Deny to a host as it is written.
 func (r *rulebook) checkDenied(v *verdict, o origin) error {
 	if ipclass.IsMetadataName(o.host.Name) {
 		return metadataRefusal(o.host.Name)
@@ -68,7 +68,7 @@ func (r *rulebook) checkDenied(v *verdict, o origin) error {
 		}
 	}
 	for _, addr := range fixedAddrs(o.host) {
-		if _, e := r.judge(o, addr); e != nil && e.Reason != ReasonPrivateAddress {
+		if _, e := r.judge(o, addr); e != nil && (e.Reason == ReasonMetadata || e.Reason == ReasonDenied) {
 			if err := v.enforce(e); err != nil {
 				return err
 			}

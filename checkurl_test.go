@@ -22,7 +22,7 @@ func checkURLs(t *testing.T, p Policy, cases map[Reason]list) {
 					w.wantUntouched()
 					err := get(tr.Client(), u).err
 					if reason != allowed {
-						want(t, "is ErrBlocked", wantReason(t, err, reason).Is(ErrBlocked), true)
+						want(t, "is ErrBlocked", asError(t, err, reason).Is(ErrBlocked), true)
 						w.wantUntouched()
 					} else if len(w.Lookups())+len(w.Dials()) == 0 {
 						t.Errorf("the request did not reach the network: %v", err)
@@ -39,7 +39,7 @@ func TestDefaultPolicyURLs(t *testing.T) {
 	checkURLs(t, Policy{}, map[Reason]list{
 		allowed: {
 			"https://example.com", "HTTP://EXAMPLE.com./", "https://my_app.example.com/", "https://r3---sn-x.example/",
-			"https://-a.example/", "https://bücher.example/", "https://ü_b.example/", "https://xn--example-.test/",
+			"https://-a.example/", "https://bücher.example/", "https://ü_b.example/", "https://xn--a.example/", "https://a-.example/",
 			"http://" + pub4, "http://[" + pub6 + "]:8080/", "http://[::ffff:" + pub4 + "]/", "http://[64:ff9b::" + pub4 + "]/",
 			"https://a.example:/", "http://a.example:080/", "http://a.example:65535/", "https://1.2.3.4.example/", "https://a.0xg/", "https://a.1f/",
 			"https://registry.example/@scope%2fname", "https://a.example/../x;y\\z é?q=a b#c d", "https://" + longest + "./",
@@ -53,7 +53,7 @@ func TestDefaultPolicyURLs(t *testing.T) {
 			"http://[fe80::1%25eth0]/", "http://[::1%25.a.example]/", "http://[" + pub6 + "%25x]/", "http://[bad.example]/", "http://[" + pub4 + "]/",
 			"http://a.example:0/", "http://a.example:65536/", "http://a.example:99999999999999999999/",
 			"http://a]/", "http://a%25b/", "http://a!b/", "http://a／b.example/", "http://a＠b.example/", "http://a：1/", "http://%ff.example/", "http://\u200d.example/",
-			"https:a.example/x", "http://a b/", "https://" + label + "a.example/", "https://" + longest + "a/",
+			"https://xn--example-.test/", "https://a.example.xn--/", "https:a.example/x", "http://a b/", "https://" + label + "a.example/", "https://" + longest + "a/",
 			"https://" + strings.Repeat("\u00ad", 600) + "a.example/",
 		},
 		ReasonUserinfo: {"https://u:p@a.example/", "https://@a.example/", "https://a@b@c.example/"},
@@ -128,7 +128,7 @@ func TestAllowPaths(t *testing.T) {
 			"https://docs.example/v1/%252e%252e/admin", "https://docs.example/v1/%25%32%65./admin", "https://docs.example/v1/..%2fadmin",
 			"https://docs.example/v1/..%5cadmin", `https://docs.example/v1/a\..\..\admin`, "https://docs.example/v1/..;x/admin",
 			"https://docs.example/v1/..%3b/admin", "https://docs.example/v1/a%00", "https://docs.example/v1/a%2500",
-			"https://docs.example/v1/..%2fadmin x",
+			"https://docs.example/v1/..%2fadmin x", "https://docs.example/v1/..%3f", "https://docs.example/v1/..%23",
 		},
 	})
 }
@@ -228,6 +228,26 @@ func TestHandBuiltURLs(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRequestHostMayBeTheURLsInAnotherSpelling(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sites("a.example")
+		req := newRequest(t, "GET", "https://a.example:8443/", nil)
+		req.Host = "A.example."
+		do(w.client(Policy{Deny: list{"a.example:443"}}), req).ok(t)
+		want(t, "Host", w.last().Host, "a.example")
+	})
+}
+
+func TestRequestHostNeedNotBeAPublicAddress(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sites("a.example")
+		req := newRequest(t, "GET", "http://a.example/", nil)
+		req.Host = "0.0.0.0:8080" // as a ReverseProxy passes it on
+		do(w.client(Policy{}), req).ok(t)
+		want(t, "Host", w.last().Host, req.Host)
+	})
 }
 
 func roundTrip(rt http.RoundTripper, req *http.Request) error {

@@ -23,12 +23,17 @@ func NewClient(p Policy) (*http.Client, error) {
 // is zero it takes over c.Timeout; if both are set, both hold.
 //
 // The new client's Transport is a [*Transport], whose other fields can be set
-// until its first use. Wrap cannot put a dialer into any other kind of
-// RoundTripper, so that is an error.
+// until its first use. If c uses a proxy, the environment's included, requests
+// fail until [Transport.Proxy] is set. Wrap cannot put a dialer into any other
+// kind of RoundTripper, so that is an error.
 func Wrap(c *http.Client, p Policy) (*http.Client, error) {
 	var wrapped http.Client
 	if c != nil {
 		wrapped = *c
+		if c.Transport == nil {
+			// c uses the environment's proxy, which must not be dropped in silence.
+			wrapped.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment}
+		}
 	}
 	base, ok := wrapped.Transport.(*http.Transport)
 	if !ok && wrapped.Transport != nil {

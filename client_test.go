@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/cookiejar"
+	"sync"
 	"testing"
 	"time"
 
@@ -76,9 +77,24 @@ func TestWrapRefusesOtherRoundTrippers(t *testing.T) {
 	}
 }
 
-func TestWrapNeverBuildsFromDefaultTransport(t *testing.T) {
+func TestWrapOfTheDefaultClientKeepsWatchOverItsProxy(t *testing.T) {
 	c, err := Wrap(http.DefaultClient, Policy{})
 	wantReason(t, err, allowed)
-	want(t, "Base", c.Transport.(*Transport).Base, nil)
+	want(t, "Base asks the environment", c.Transport.(*Transport).Base.Proxy != nil, true)
 	want(t, "the default client's transport", http.DefaultClient.Transport, nil)
+
+	c, err = NewClient(Policy{})
+	wantReason(t, err, allowed)
+	want(t, "Base of a new client", c.Transport.(*Transport).Base, nil)
+}
+
+// This can fail only under the race detector.
+func TestDefaultTransportMayBeInUse(t *testing.T) {
+	shared, original := new(http.Transport), http.DefaultTransport
+	http.DefaultTransport = shared
+	defer func() { http.DefaultTransport = original }()
+	var wg sync.WaitGroup
+	wg.Go(shared.CloseIdleConnections) // It sets the transport up, as a first request does.
+	wantReason(t, (&Transport{Base: shared}).Validate(), allowed)
+	wg.Wait()
 }

@@ -43,9 +43,6 @@ func pastDeadline(ctx context.Context) bool {
 // explainDeadline returns ErrTimeout in place of err if the policy's deadline
 // ended ctx. What net/http says then depends on the protocol and the step.
 func explainDeadline(ctx context.Context, policy time.Time, err error) error {
-	if errors.Is(err, ErrBlocked) {
-		return err
-	}
 	// A connection's timer can fire just before the context's, so read the clock too.
 	deadline, ok := ctx.Deadline()
 	due := ok && ctx.Err() == nil && !time.Now().Before(deadline)

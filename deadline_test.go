@@ -218,3 +218,31 @@ func TestSpareDial(t *testing.T) {
 		})
 	}
 }
+
+// A lateContext has a deadline, but its timer has yet to fire.
+type lateContext struct {
+	context.Context
+	deadline time.Time
+}
+
+func (c lateContext) Deadline() (time.Time, bool) { return c.deadline, true }
+
+func TestHandshakeEndsJustBeforeTheContext(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		err := stalled(lateContext{t.Context(), time.Now().Add(time.Second)}, t, w, Policy{}, stallings["handshake"], time.Second)
+		want(t, "is DeadlineExceeded", errors.Is(err, context.DeadlineExceeded), true)
+	})
+}
+
+func TestEOFOutlastsTheDeadline(t *testing.T) {
+	overBoth(t, func(t *testing.T, w *world) {
+		w.sites("a.example")
+		resp, err := w.client(Policy{}).Post("https://a.example/", "", strings.NewReader("x"))
+		wantReason(t, err, allowed)
+		defer resp.Body.Close()
+		_, _ = io.ReadAll(resp.Body)
+		time.Sleep(time.Minute)
+		_, err = resp.Body.Read(make([]byte, 1))
+		want(t, "a further Read", err, io.EOF)
+	})
+}

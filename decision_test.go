@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/safehttp/safehttp"
 )
@@ -143,6 +144,20 @@ func TestReportOnlyEdges(t *testing.T) {
 		_, err := tr.DialContext(t.Context(), "tcp", "db.example:80")
 		wantReason(t, err, allowed)
 		wantList(t, "DialContext", taken(), "0  tcp://db.example:80 at 10.0.0.5 by 10.0.0.0/8 private_address waived")
+	})
+}
+
+// An errgroup cancels its context with the first error, and HTTP/1 returns that cause.
+func TestAnotherRequestsRefusalIsNotThisOnes(t *testing.T) {
+	overBoth(t, func(t *testing.T, w *world) {
+		w.Resolve("a.example", pub4)
+		w.serve("a.example", stall)
+		tr := w.guard(Policy{})
+		taken := record(tr)
+		ctx, cancel := context.WithCancelCause(t.Context())
+		time.AfterFunc(time.Second, func() { cancel(tr.CheckURL("http://10.0.0.5")) })
+		do(tr.Client(), newRequest(t, "GET", "https://a.example/", nil).WithContext(ctx))
+		wantList(t, "decisions", taken(), "0 GET https://a.example at "+pub4)
 	})
 }
 

@@ -68,7 +68,11 @@ func (g *guard) dialBare(ctx context.Context, v *verdict, network string, o orig
 	if _, err := g.pickProxy((&http.Request{URL: u, Header: http.Header{}}).WithContext(ctx)); err != nil {
 		return nil, err
 	}
-	conn, err := g.dial(ctx, v, network, o, nil, func() {})
+	var conn net.Conn
+	addrs, err := g.vet(ctx, v, network, o, false)
+	if err == nil {
+		conn, err = g.connect(ctx, v, network, o, addrs, nil)
+	}
 	if err != nil {
 		return nil, explainDeadline(ctx, deadline, err)
 	}
@@ -113,23 +117,40 @@ func (h *hop) dialTarget(ctx context.Context, network string) (net.Conn, error) 
 		return h.dialProxy(ctx, h.proxyURL)
 	}
 	v := verdict{reportOnly: h.reportOnly}
-	conn, err := h.dial(ctx, &v, network, h.target.origin, h.proxyURL, func() { h.events.setVetted(v) })
+	addrs, err := h.vet(ctx, &v, network, h.target.origin, h.proxyURL != nil)
+	if err != nil {
+		return nil, err
+	}
+	h.events.setVetted(v)
+	conn, err := h.connect(ctx, &v, network, h.target.origin, addrs, h.proxyURL)
 	if err != nil || h.onDecision == nil {
 		return conn, err
 	}
 	return &vettedConn{conn, v}, nil
 }
 
-// dial resolves o once, vets every answer, calls vetted, and connects to one of
-// those addresses, through proxy unless that is nil.
-func (g *guard) dial(ctx context.Context, v *verdict, network string, o origin, proxy *url.URL, vetted func()) (net.Conn, error) {
-	ctx, cancel := withConnectTimeout(ctx)
-	defer cancel()
-	addrs, err := g.vet(ctx, v, network, o, proxy != nil)
+// vet resolves o once, judges every answer, and returns the addresses that may
+// be dialed. It returns none for a name that only the proxy can resolve.
+func (g *guard) vet(ctx context.Context, v *verdict, network string, o origin, proxied bool) ([]netip.Addr, error) {
+	if addrs := fixedAddrs(o.host); addrs != nil {
+		return g.checkAnswers(v, o, addrs, o.host.IsLocalhost())
+	}
+	if proxied && g.proxyMode == InsecureProxyResolves {
+		return nil, nil
+	}
+	answers, err := g.lookups.lookup(ctx, network, o.host.Lookup())
 	if err != nil {
 		return nil, err
 	}
-	vetted()
+	// A proxy that is given the name may pick the very answer that was skipped.
+	pinned := !proxied || g.proxyMode == ProxyPinned
+	return g.checkAnswers(v, o, answers, g.SkipBlockedAnswers && pinned)
+}
+
+// connect reaches o at one of the addresses from vet, through proxy unless that is nil.
+func (g *guard) connect(ctx context.Context, v *verdict, network string, o origin, addrs []netip.Addr, proxy *url.URL) (net.Conn, error) {
+	ctx, cancel := withConnectTimeout(ctx)
+	defer cancel()
 	if proxy != nil && g.proxyMode != ProxyPinned {
 		return g.tunnel(ctx, proxy, net.JoinHostPort(o.host.Lookup(), strconv.Itoa(int(o.port))))
 	}
@@ -145,24 +166,6 @@ func (g *guard) dial(ctx context.Context, v *verdict, network string, o origin, 
 		v.addr, v.rule = addr, cmp.Or(rule, v.rule)
 	}
 	return conn, err
-}
-
-// vet returns the addresses of o that may be dialed. It returns none for a name
-// that only the proxy can resolve.
-func (g *guard) vet(ctx context.Context, v *verdict, network string, o origin, proxied bool) ([]netip.Addr, error) {
-	if addrs := fixedAddrs(o.host); addrs != nil {
-		return g.checkAnswers(v, o, addrs, o.host.IsLocalhost())
-	}
-	if proxied && g.proxyMode == InsecureProxyResolves {
-		return nil, nil
-	}
-	answers, err := g.lookups.lookup(ctx, network, o.host.Lookup())
-	if err != nil {
-		return nil, err
-	}
-	// A proxy that is given the name may pick the very answer that was skipped.
-	pinned := !proxied || g.proxyMode == ProxyPinned
-	return g.checkAnswers(v, o, answers, g.SkipBlockedAnswers && pinned)
 }
 
 // socket connects to a vetted address or to a proxy.

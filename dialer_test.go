@@ -135,7 +135,7 @@ func TestLookupsAreSharedAndBounded(t *testing.T) {
 		time.Sleep(2500 * time.Millisecond)
 		want(t, "lookups", started.Load(), 1)
 		want(t, "canceled while one waits", canceled.Load(), 0)
-		want(t, "is ErrFailed", wantReason(t, get(tr.Client(), "https://b.example").err, ReasonTooManyLookups).Is(ErrFailed), true)
+		want(t, "is ErrFailed", asError(t, get(tr.Client(), "https://b.example").err, ReasonTooManyLookups).Is(ErrFailed), true)
 
 		wg.Wait()
 		synctest.Wait()

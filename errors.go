@@ -92,7 +92,7 @@ func addrText(addr netip.Addr) string {
 }
 
 // causeText describes err without the URLs and the peer's bytes that net/http
-// puts in its errors: in a url.Error, or in quotes.
+// and its wrappers put in their errors: in a url.Error, in quotes, or bare.
 func causeText(err error) string {
 	for err != nil {
 		if e, ok := errors.AsType[*Error](err); ok {
@@ -101,6 +101,7 @@ func causeText(err error) string {
 			err = e.Err
 		} else {
 			text, _, _ := strings.Cut(err.Error(), `"`)
+			text, _, _ = strings.Cut(text, "://")
 			return strings.TrimRight(text, ": ")
 		}
 	}
@@ -118,6 +119,9 @@ func configError(field, mend string) *Error {
 
 // entryError is a configError that quotes one entry of a list.
 func entryError(field, entry, mend string) *Error {
+	if i := strings.LastIndexByte(entry, '@'); i > 0 && strings.Contains(entry[:i], ":") {
+		entry = "***" + entry[i:] // It may hold a password.
+	}
 	e := configError(fmt.Sprintf("%s entry %q", field, entry), mend)
 	e.Rule = entry
 	return e

@@ -93,7 +93,7 @@ func TestRedact(t *testing.T) {
 				tt.arrange(w, tr)
 				cause := get(tr.Client(), secretURL).err
 				err := Redact(cause)
-				e := wantReason(t, err, tt.reason)
+				e := asError(t, err, tt.reason)
 				wantNotIn(t, fmt.Sprintf("%v %+v", err, err), "SECRET", "hunter2", "hooks.example", "8443", "10.0.0", "93.184", "192.0.2")
 				wantNotIn(t, logged(e), "SECRET", "hunter2", "T1")
 				want(t, "keeps the cause", errors.Is(err, cause), true)
@@ -119,17 +119,21 @@ func TestWebhookWithUserinfoIsDelivered(t *testing.T) {
 }
 
 func TestUnparsableURLIsBlocked(t *testing.T) {
-	e := wantReason(t, new(Transport).CheckURL("https://user:hunter2/SECRET"), ReasonInvalidURL)
+	e := asError(t, new(Transport).CheckURL("https://user:hunter2/SECRET"), ReasonInvalidURL)
 	wantNotIn(t, e.Error()+logged(e), "hunter2", "SECRET")
 }
 
 func TestLogValue(t *testing.T) {
+	_, badEntry := NewClient(Policy{Allow: list{"https://u:hunter2@a.example"}})
+	wantNotIn(t, logged(asError(t, badEntry, ReasonConfig)), "hunter2")
+	wantNotIn(t, logged(asError(t, Redact(errors.New("GET https://a.example/SECRET giving up")), ReasonHTTP)), "SECRET")
+
 	inWorld(t, func(t *testing.T, w *world) {
 		w.Resolve("db.example", "10.0.0.5")
 		c := w.client(Policy{})
-		wantIn(t, logged(wantReason(t, Redact(get(c, "https://db.example").err), ReasonPrivateAddress)),
+		wantIn(t, logged(asError(t, Redact(get(c, "https://db.example").err), ReasonPrivateAddress)),
 			"v.reason=private_address", "v.host=db.example", "v.addr=10.0.0.5", "v.rule=10.0.0.0/8", "v.hint=")
-		failure := logged(wantReason(t, Redact(get(c, "https://none.example").err), ReasonDNS))
+		failure := logged(asError(t, Redact(get(c, "https://none.example").err), ReasonDNS))
 		wantIn(t, failure, "lookup none.example: no such host")
 		wantNotIn(t, failure, "v.addr", "v.hint")
 	})

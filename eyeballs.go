@@ -3,6 +3,7 @@ package safehttp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -56,8 +57,9 @@ func connectFirst(ctx context.Context, network string, addrs []netip.Addr,
 		}
 		select {
 		case a := <-results:
-			if a.err == nil {
-				return a.conn, a.addr, nil
+			// Bad credentials are bad for every address, and more tries may lock the account.
+			if a.err == nil || errors.Is(a.err, errProxyCredentials) {
+				return a.conn, a.addr, a.err
 			}
 			firstErr, pending = cmp.Or(firstErr, a.err), pending-1
 		case <-slow:

@@ -72,9 +72,10 @@ func (t *Transport) Validate() error {
 	return err
 }
 
-// ValidateEnforcing is [Transport.Validate] for code that must not run under a
-// weakened guard. It also refuses a Transport that is report-only, or that
-// skips certificate checks.
+// ValidateEnforcing is [Transport.Validate] with two more errors: a Transport
+// that is report-only, and one that skips certificate checks. Packages fetch
+// and media refuse to run under either. After the first use, it judges the
+// copy in force and not the fields.
 func (t *Transport) ValidateEnforcing() error {
 	g, err := t.peek()
 	switch {

@@ -153,7 +153,7 @@ func TestInformationalResponsesCount(t *testing.T) {
 		wantReason(t, hooked("https://few.example/"), allowed)
 		want(t, "hints", hints.Load(), 2)
 		wantReason(t, hooked("https://last.example/"), ReasonHTTP)
-		want(t, "is ErrFailed", errors.Is(wantReason(t, hooked("https://flood.example/"), ReasonHTTP), ErrFailed), true)
+		want(t, "is ErrFailed", errors.Is(asError(t, hooked("https://flood.example/"), ReasonHTTP), ErrFailed), true)
 		want(t, "stopped early", hints.Load() < 10000, true)
 	})
 }

@@ -117,15 +117,18 @@ func site(w http.ResponseWriter, r *http.Request) {
 }
 
 // via returns a URL that redirects through each of urls in turn.
-func via(urls ...string) string {
-	if len(urls) == 1 {
-		return urls[0]
+func via(urls ...string) (chain string) {
+	for _, u := range slices.Backward(urls) {
+		switch {
+		case chain == "":
+			chain = u
+		case strings.Contains(u, "?"):
+			chain = u + "&to=" + url.QueryEscape(chain)
+		default:
+			chain = u + "?to=" + url.QueryEscape(chain)
+		}
 	}
-	separator := "?"
-	if strings.Contains(urls[0], "?") {
-		separator = "&"
-	}
-	return urls[0] + separator + "to=" + url.QueryEscape(via(urls[1:]...))
+	return chain
 }
 
 func stall(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
@@ -209,11 +212,17 @@ func reasonOf(err error) safehttp.Reason {
 	return allowed
 }
 
-func wantReason(t testing.TB, err error, want safehttp.Reason) *safehttp.Error {
+func wantReason(t testing.TB, err error, want safehttp.Reason) {
 	t.Helper()
 	if got := reasonOf(err); got != want {
 		t.Fatalf("got reason %q (%v), want %q", got, err, want)
 	}
+}
+
+// asError is wantReason for a test that goes on to look at the error.
+func asError(t testing.TB, err error, want safehttp.Reason) *safehttp.Error {
+	t.Helper()
+	wantReason(t, err, want)
 	e, _ := errors.AsType[*safehttp.Error](err)
 	return e
 }

@@ -3,6 +3,7 @@ package safehttp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -197,11 +198,14 @@ func (h *hop) release() {
 
 // report tells OnDecision of a hop that ended in err, and returns err.
 func (h *hop) report(err error) error {
-	err = at(h.target.host, err)
-	if h.onDecision != nil {
-		d := h.verdict.merge(h.events.verdict()).decision(h.target.origin, err)
+	if ctx := h.req.Context(); h.onDecision != nil {
+		outcome := err
+		if errors.Is(err, context.Cause(ctx)) {
+			outcome = nil // The caller gave up, perhaps over the refusal of another request.
+		}
+		d := h.verdict.merge(h.events.verdict()).decision(h.target.origin, outcome)
 		d.Method, d.Hop = h.method(), h.chain.hops
-		h.onDecision(h.req.Context(), d)
+		h.onDecision(ctx, d)
 	}
-	return err
+	return at(h.target.host, err)
 }

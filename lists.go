@@ -68,7 +68,7 @@ func parseList(field string, list []string, fits func(rules.Entry) error) ([]rul
 func (r *rulebook) fitsAllow(e rules.Entry) error {
 	switch {
 	case e.Keyword != "" || e.Prefix.IsValid():
-		return errors.New("Allow matches the host in the URL; write a range of addresses in AllowPrivate or Deny")
+		return errors.New("this list matches the host in the URL; write a range of addresses in AllowPrivate or Deny")
 	case e.Scheme != "" && !slices.Contains(r.Schemes, e.Scheme):
 		return fmt.Errorf("add %q to Policy.Schemes, or write another scheme", e.Scheme)
 	case e.Port == 0 && !e.AnyPort && !r.allowsDefaultPort(e.Scheme):

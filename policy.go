@@ -97,12 +97,14 @@ type Policy struct {
 	MaxLookups int
 
 	// RequestHeaders sends only these headers, and what an allowed userinfo
-	// or upgrade needs. Default: all.
+	// or upgrade needs. The default User-Agent and "Accept-Encoding: gzip" are
+	// added afterwards. Default: all.
 	RequestHeaders []string
 	// CrossOriginHeaders names more headers that may follow a redirect to
 	// another origin, beside Accept, Accept-Encoding, Accept-Language,
 	// Cache-Control, Content-Encoding, Content-Type, If-Modified-Since,
-	// If-None-Match, If-Range, Range and User-Agent.
+	// If-None-Match, If-Range, Range and User-Agent. http.Client itself still
+	// drops Authorization and Cookie on the way to another domain.
 	CrossOriginHeaders []string
 	// ResponseHeaders returns only these headers and trailers. A 3xx keeps
 	// its Location and a 101 its handshake. Default: all.

@@ -17,7 +17,7 @@ import (
 
 func wantConfigError(t *testing.T, err error, parts ...string) {
 	t.Helper()
-	e := wantReason(t, err, ReasonConfig)
+	e := asError(t, err, ReasonConfig)
 	want(t, "is ErrConfig", errors.Is(err, ErrConfig), true)
 	wantIn(t, e.Error(), parts...)
 }
@@ -32,7 +32,7 @@ func TestBadEntries(t *testing.T) {
 		"*.": "empty", "127.1": "dotted decimal", "010.0.0.1": "dotted decimal", "fe80::1%eth0": "zone", "[a.example]": "IPv6",
 		"a.example:0": "1 to 65535", "a.example:http": "1 to 65535", "a.example:": "one port", "a.example:80:*": "one port",
 		"10.0.0.0/33": "10.0.0.0/8", "10.0.0.0/255.0.0.0": "10.0.0.0/8", "10.0.0.0/8:80": "no port", "[fd00::]/8": "brackets",
-		"ftp://a.example": "https://", "u:p@a.example": "user name", "a.example/?q": "query", "a.example#f": "fragment",
+		"ftp://a.example": "https://", "u@a.example": "user name", "a.example/?q": "query", "a.example#f": "fragment",
 		"a.example/v1/*": "no *", "a.example/v1/../x": "dot segments", "a.example/100%": "%25",
 	}
 	closed := map[string]string{
@@ -93,7 +93,7 @@ func TestBadConfigurations(t *testing.T) {
 		{&Transport{NAT64Prefixes: []netip.Prefix{{}}}, list{"NAT64Prefixes"}},
 		{&Transport{ProxyMode: 3}, list{"ProxyMode"}},
 		{&Transport{Base: &http.Transport{DialTLSContext: stalledDial}}, list{"DialTLSContext"}},
-		{&Transport{Base: &http.Transport{DialTLS: func(_, _ string) (net.Conn, error) { return nil, net.ErrClosed }}}, list{"TLS dialer"}},
+		{&Transport{Base: &http.Transport{DialTLS: func(_, _ string) (net.Conn, error) { return nil, net.ErrClosed }}}, list{"TLS dialer"}}, //nolint:staticcheck // Under test.
 		{&Transport{Base: &http.Transport{Protocols: h2c}}, list{"cleartext HTTP/2"}},
 	} {
 		t.Run(tt.parts[0], func(t *testing.T) {

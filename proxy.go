@@ -33,10 +33,10 @@ func (h *hop) route() (err error) {
 	}
 	h.pool = h.pools.get(h.proxyURL)
 
-	// A proxy connects to the Host of a request that it forwards, and may drop
-	// an upgrade, so such requests get a tunnel in every mode.
+	// A proxy connects to the Host of a request that it forwards, and may drop an
+	// upgrade. So an upgrade, or a Host that is not what was vetted, gets a tunnel.
 	h.forward = h.proxyURL != nil && isHTTP(h.proxyURL.Scheme) && h.proxyMode != ProxyPinned &&
-		h.target.scheme == "http" && h.host == h.target.authority && !h.upgrade
+		h.target.scheme == "http" && h.out.Host == h.out.URL.Host && !h.upgrade
 	if !h.forward {
 		return nil
 	}

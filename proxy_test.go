@@ -111,7 +111,8 @@ func TestForwardProxyCannotBeSteeredByHost(t *testing.T) {
 		req.Host = "10.0.0.5"
 		do(tr.Client(), req).ok(t)
 		wantReason(t, roundTrip(tr, upgradeRequest(t, "http://ws.example/", "websocket")), allowed)
-		wantList(t, "asked of the proxy", proxy.asked(), ": CONNECT a.example:80", ": CONNECT ws.example:80")
+		get(tr.Client(), "http://a.example./").ok(t)
+		wantList(t, "asked of the proxy", proxy.asked(), ": CONNECT a.example:80", ": CONNECT ws.example:80", ": CONNECT a.example.:80")
 	})
 }
 
@@ -147,7 +148,7 @@ func TestProxyRefusesTheTunnel(t *testing.T) {
 		inWorld(t, func(t *testing.T, w *world) {
 			w.Resolve("a.example", pub6, pub4)
 			tr, proxy := w.proxied(Policy{}, scheme+"://u:hunter2@proxy.example")
-			e := wantReason(t, get(tr.Client(), "https://a.example/").err, ReasonProxy)
+			e := asError(t, get(tr.Client(), "https://a.example/").err, ReasonProxy)
 			want(t, "is ErrFailed", errors.Is(e, ErrFailed), true)
 			wantIn(t, e.Hint, "InsecureProxyByName", "InsecureProxyResolves")
 			wantNotIn(t, logged(e), "hunter2")
@@ -173,6 +174,17 @@ func TestBadProxyReplies(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestBadProxyCredentialsAreTriedOnce(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.Resolve("a.example", pub4, pub6)
+		w.serve("proxy.example", func(rw http.ResponseWriter, _ *http.Request) { rw.WriteHeader(http.StatusProxyAuthRequired) })
+		tr := w.guard(Policy{})
+		tr.Proxy = proxyAt("http://u:p@proxy.example")
+		wantIn(t, logged(asError(t, get(tr.Client(), "https://a.example/").err, ReasonProxy)), "407")
+		want(t, "tries", len(w.requests()), 1)
+	})
 }
 
 func TestHTTPSProxyIsVerified(t *testing.T) {

@@ -27,7 +27,8 @@ func (p *Policy) requestTooLarge() *Error {
 // packet with the headers.
 func (h *hop) boundRequestBody() {
 	req := h.req
-	if !hasBody(req) || req.ContentLength > 0 && req.Trailer == nil && inMemory(req.Body) {
+	sized := req.ContentLength > 0 && len(req.TransferEncoding) == 0 && req.Trailer == nil
+	if !hasBody(req) || sized && inMemory(req.Body) {
 		return
 	}
 	h.stream, h.out.Body = true, h.newRequestBody(req.Body)

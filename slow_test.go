@@ -49,7 +49,7 @@ var escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
 // slowTraverses looks at the path after each round of decoding.
 func slowTraverses(path string) bool {
 	for segment := range strings.SplitSeq(strings.ReplaceAll(path, `\`, "/"), "/") {
-		if name, _, _ := strings.Cut(segment, ";"); name == "." || name == ".." || strings.Contains(segment, "\x00") {
+		if name, _, _ := strings.Cut(strings.NewReplacer("?", ";", "#", ";").Replace(segment), ";"); name == "." || name == ".." || strings.Contains(segment, "\x00") {
 			return true
 		}
 	}

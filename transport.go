@@ -31,6 +31,10 @@ type Transport struct {
 	// A TLS dialer or cleartext HTTP/2 is a configuration error, and so is a
 	// proxy that Base.Proxy picks while Proxy below is nil.
 	//
+	// net/http writes to a transport at its first request, so if Base also
+	// sends elsewhere and may not have yet, use a Clone of it. A client
+	// certificate is shown to every host that asks, after a redirect too.
+	//
 	// What Base leaves at zero defaults to HTTP/2 and to 100 idle connections
 	// a host, 1,000 in all, kept for 90 seconds.
 	Base *http.Transport
@@ -45,7 +49,8 @@ type Transport struct {
 	// Proxy picks an http, https or socks5 proxy for a request, as
 	// [http.Transport.Proxy] does. The proxy is trusted: its address needs no
 	// AllowPrivate entry, and is not opened as a target. If Proxy is nil, no
-	// proxy is used, whatever the environment says.
+	// proxy is used, whatever the environment says. Proxy sees the request as
+	// it goes out, so it should choose by URL or context and not by header.
 	Proxy func(*http.Request) (*url.URL, error)
 	// ProxyMode says what the proxy is told about the target.
 	ProxyMode ProxyMode
@@ -77,6 +82,9 @@ type Resolver interface {
 //
 // Network and TLS errors, and the caller's own cancellation, come back as
 // net/http gives them. See [Redact].
+//
+// A request with a Response is a later hop of that response's chain, and has
+// its deadline. To send such a request afresh, set Response to nil.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	g, err := t.guard()
 	if err != nil {

@@ -19,6 +19,8 @@ import (
 // maxProxyReply bounds a proxy's answer to CONNECT.
 const maxProxyReply = 64 << 10
 
+var errProxyCredentials = errors.New("the proxy answered CONNECT with status 407: it wants other credentials")
+
 // dialProxy connects to a proxy. Its name goes to Base.DialContext unresolved,
 // so that another guard there can vet it.
 func (g *guard) dialProxy(ctx context.Context, proxy *url.URL) (net.Conn, error) {
@@ -95,6 +97,8 @@ func (g *guard) httpConnect(ctx context.Context, conn net.Conn, proxy *url.URL, 
 		}
 	}
 	switch {
+	case resp.StatusCode == http.StatusProxyAuthRequired:
+		return errProxyCredentials
 	case resp.StatusCode/100 != 2:
 		return fmt.Errorf("the proxy answered CONNECT with status %d", resp.StatusCode)
 	case reply.Buffered() > 0: // In HTTP and TLS, the client speaks first.

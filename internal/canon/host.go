@@ -171,6 +171,11 @@ func checkLabels(name string) error {
 		if len(label) > maxLabel {
 			return errLong
 		}
+		// Such a label decodes to plain ASCII, and net/http would file the
+		// name's HTTP/2 connections under that other name.
+		if strings.HasPrefix(label, "xn--") && strings.HasSuffix(label, "-") {
+			return errIDNA
+		}
 		for _, c := range []byte(label) {
 			if (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '-' && c != '_' {
 				return errChar

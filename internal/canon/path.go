@@ -17,9 +17,10 @@ var (
 
 // Traverses reports whether some server could read an escaped path as leaving
 // its prefix: whether it has a NUL or a dot segment after any number of
-// decodings, with '\' read as '/' and ";parameters" dropped.
+// decodings, with '\' read as '/' and ";parameters" dropped. A decoded '?' or
+// '#' ends a segment too, as it does for a server that parses the path again.
 func Traverses(path string) bool {
-	// Decoding never removes '/', '\', ';', '.' or NUL, so what any number of
+	// Decoding never removes any of those characters, so what any number of
 	// decodings shows, the last one shows too.
 	var buf [256]byte
 	decoded := appendDecoded(buf[:0], path)
@@ -27,7 +28,9 @@ func Traverses(path string) bool {
 		return true
 	}
 	for segment := range bytes.FieldsFuncSeq(decoded, func(r rune) bool { return r == '/' || r == '\\' }) {
-		segment, _, _ = bytes.Cut(segment, []byte(";"))
+		if end := bytes.IndexAny(segment, ";?#"); end >= 0 {
+			segment = segment[:end]
+		}
 		if string(segment) == "." || string(segment) == ".." {
 			return true
 		}
