@@ -1,0 +1,113 @@
+package fetch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"golang.org/x/net/html"
+)
+
+func attributes(size int) string {
+	var b strings.Builder
+	for i := 0; b.Len() < size; i++ {
+		fmt.Fprintf(&b, " %x", i)
+	}
+	return b.String()
+}
+
+// The bound counts garbage too, and so stands for time as well as memory.
+func TestHostilePagesCostASmallMultiple(t *testing.T) {
+	const size = 1 << 20
+	fill := func(s string) string { return strings.Repeat(s, size/len(s)) }
+	for name, tt := range map[string]struct{ charset, body string }{
+		"deep nesting":       {"", fill("<div>")},
+		"huge attribute":     {"", `<a href="` + fill("x") + `">`},
+		"huge tag name":      {"", "<" + fill("x") + ">"},
+		"huge script":        {"", "<script>" + fill("x") + "</script>"},
+		"many attributes":    {"", "<a" + attributes(size/2) + ">" + fill("<a b=c>")[:size/2/7*7]},
+		"many crowded tags":  {"", fill("<a" + attributes(maxTagLength) + ">")},
+		"many at the bound":  {"", fill("<a" + attributes(maxTagLength-10) + ">")},
+		"wrong label":        {"windows-1252", "<!--" + fill("\x80")[:size/8] + fill(" ")[:size/8*7] + "-->"},
+		"wrong label, grows": {"utf-8", "end<!--" + fill("\x80")},
+	} {
+		raw := []byte(tt.body + "end")
+		var page Page
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		err := page.fill(t.Context(), identify(label{htmlPage, tt.charset}, raw, false), maxPageChars)
+		runtime.ReadMemStats(&after)
+		multiple := float64(after.TotalAlloc-before.TotalAlloc) / size
+		t.Logf("%s: %.1f times the page", name, multiple)
+		if err != nil || page.Text != "end" || multiple > 10 {
+			t.Errorf("%s: text %.20q, error %v, allocated %.1f times the page", name, page.Text, err, multiple)
+		}
+	}
+}
+
+func TestTokenizerNeverSeesACrowdedTag(t *testing.T) {
+	tag := "<a" + attributes(10*maxTagLength) + ">"
+	for _, before := range []string{"", "text", "<", "<!-- c -->", "<script></script>", "<title>t</title>", tag} {
+		s := newScanner([]byte(before + tag + "<i a b>"))
+		most := 0
+		for s.next() != html.ErrorToken {
+			most = max(most, len(s.attributes()))
+		}
+		if most != 2 {
+			t.Errorf("after %.20q, a tag had %d attributes, want 2", before, most)
+		}
+	}
+}
+
+func TestReadingStopsAtTheDeadline(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	err := new(Page).fill(ctx, identify(label{kind: htmlPage}, []byte("<p>x"), false), maxPageChars)
+	if !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("error = %v, want the deadline's", err)
+	}
+}
+
+func FuzzPage(f *testing.F) {
+	f.Add([]byte(`<a =b c = 'd>' e=f/ g/=h i="j"/><title>t</title><pre>a b`), "text/html", uint8(3), false)
+	f.Add([]byte("<meta charset=sjis><svg><style/></svg>\x93\xfa\x93"), "", uint8(9), true)
+	f.Add([]byte("\xff\xfea\x00\x3d\xd8"), "text/plain; charset=gb18030", uint8(0), false)
+	f.Add([]byte("<script"+attributes(2*maxTagLength)+">x</script>y"), "application/xhtml+xml", uint8(9), false)
+	f.Fuzz(func(t *testing.T, raw []byte, contentType string, n uint8, cut bool) {
+		checkMeasure(t, raw)
+
+		body := identify(labelOf(http.Header{"Content-Type": {contentType}}), raw, cut)
+		if body.kind == binary {
+			return
+		}
+		if text, complete := body.decode(maxExpansion * len(raw)); !utf8.Valid(text) || !complete && !cut {
+			t.Errorf("decoded to %q, complete %v", text, complete)
+		}
+		var page Page
+		if err := page.fill(t.Context(), body, int(n)+1); err != nil {
+			t.Fatal(err)
+		}
+		if !utf8.ValidString(page.Title) || !utf8.ValidString(page.Text) || utf8.RuneCountInString(page.Text) > int(n)+1 {
+			t.Errorf("page = %+v, want valid text of at most %d characters", page, int(n)+1)
+		}
+		if body.kind != plain && strings.ReplaceAll(page.Text, "\n", " ") != strings.Join(strings.Fields(page.Text), " ") {
+			t.Errorf("the white space of %q is not normalized", page.Text)
+		}
+	})
+}
+
+// checkMeasure holds measureStartTag to the tokenizer, since a tag on which they differed could pass unshortened.
+func checkMeasure(t *testing.T, raw []byte) {
+	raw = append([]byte("<a"), raw...)
+	z := html.NewTokenizer(bytes.NewReader(raw))
+	wantClosed := z.Next() != html.ErrorToken
+	if _, end, closed := measureStartTag(raw); closed != wantClosed || end != len(z.Raw()) {
+		t.Errorf("%q: the tag ends at %d, closed %v; the tokenizer says %d, %v", raw, end, closed, len(z.Raw()), wantClosed)
+	}
+}
