@@ -1,0 +1,8 @@
+// Package e2e tests the guard with no fakes: the system resolver, real sockets,
+// and Debian's nginx, dnsmasq and squid, in namespaces with no route out.
+//
+// It needs Linux, root and cgo:
+//
+//	apt-get install --no-install-recommends nginx-light dnsmasq-base squid iproute2
+//	go test -count=1 -tags e2e ./integration/e2e/
+package e2e
