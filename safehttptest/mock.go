@@ -48,5 +48,10 @@ func (a serverAdapter) RoundTrip(req *http.Request) (*http.Response, error) {
 	if served.Body == nil {
 		served.Body = http.NoBody
 	}
+	if served.StatusCode == http.StatusNoContent || served.StatusCode == http.StatusNotModified {
+		// A mock may give these a body, and writing it would break the connection.
+		_ = served.Body.Close()
+		served.Body = http.NoBody
+	}
 	return &served, nil
 }
