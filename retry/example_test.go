@@ -1,0 +1,65 @@
+package retry_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/jarcoal/httpmock"
+
+	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/retry"
+	"github.com/safehttp/safehttp/safehttptest"
+)
+
+func ExampleNewClient() {
+	// One host that recovers, and one that lies inside the network.
+	mock := httpmock.NewMockTransport()
+	mock.RegisterResponder("POST", "https://hooks.example.com/",
+		httpmock.NewStringResponder(503, "").Then(httpmock.NewStringResponder(200, "")))
+	n := safehttptest.NewNetwork(nil)
+	defer n.Close()
+	n.Mock("hooks.example.com", mock)
+	n.Resolve("db.example.com", "10.0.0.5")
+
+	// A real program passes &safehttp.Transport{Policy: safehttp.WebhookPolicy()}.
+	client := retry.NewClient(n.Transport(safehttp.WebhookPolicy()))
+	client.RetryWaitMin = time.Millisecond
+
+	for _, url := range []string{"https://hooks.example.com/", "https://db.example.com/"} {
+		resp, err := client.Post(url, "application/json", []byte(`{"type":"ping"}`))
+		switch {
+		case errors.Is(err, safehttp.ErrBlocked):
+			fmt.Println("refused, and not retried")
+		case err != nil:
+			fmt.Println("failed:", err)
+		default:
+			resp.Body.Close()
+			fmt.Println(resp.Status, "after", mock.GetTotalCallCount(), "attempts")
+		}
+	}
+	// Output:
+	// 200 OK after 2 attempts
+	// refused, and not retried
+}
+
+func ExamplePolicy() {
+	// Policy can be narrowed. This client never repeats a request that got a 500.
+	client := retry.NewClient(&safehttp.Transport{})
+	client.CheckRetry = func(ctx context.Context, resp *http.Response, err error) (bool, error) {
+		if err == nil && resp.StatusCode == http.StatusInternalServerError {
+			return false, nil
+		}
+		return retry.Policy(ctx, resp, err)
+	}
+
+	for _, status := range []int{500, 503} {
+		again, _ := client.CheckRetry(context.Background(), &http.Response{StatusCode: status}, nil)
+		fmt.Println(status, again)
+	}
+	// Output:
+	// 500 false
+	// 503 true
+}
