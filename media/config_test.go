@@ -1,0 +1,27 @@
+package media
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/safehttp/safehttp"
+)
+
+func TestNilTransportIsSharedAndHasMediaPolicy(t *testing.T) {
+	var a, b Downloader
+	first, errA := a.check("https://example.com/a")
+	again, _ := a.check("https://example.com/b")
+	other, errB := b.check("https://example.com/c")
+	if errA != nil || errB != nil {
+		t.Fatal(errA, errB)
+	}
+	if first != again {
+		t.Error("the Downloader was set up twice")
+	}
+	if first.transport != other.transport {
+		t.Error("each Downloader has a pool of its own")
+	}
+	if got := first.transport.Policy; !reflect.DeepEqual(got, safehttp.MediaPolicy()) {
+		t.Errorf("policy = %+v, want MediaPolicy", got)
+	}
+}

@@ -1,0 +1,192 @@
+package media_test
+
+import (
+	"compress/gzip"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/safehttp/safehttp"
+)
+
+const limit = 10_000
+
+func gzipped(body string) string {
+	var b strings.Builder
+	w := gzip.NewWriter(&b)
+	_, _ = io.WriteString(w, body)
+	_ = w.Close()
+	return b.String()
+}
+
+func status(code int) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "image/png")
+		w.WriteHeader(code)
+		_, _ = io.WriteString(w, png+"SECRET")
+	}
+}
+
+func image(body string) http.HandlerFunc { return file("image/png", body) }
+
+func length(n int, next http.HandlerFunc) http.HandlerFunc {
+	return with("Content-Length", strconv.Itoa(n), next)
+}
+
+func TestDownload(t *testing.T) {
+	whole := pngOf(limit)
+	for name, handler := range map[string]http.HandlerFunc{
+		"exactly the cap":            image(whole),
+		"exactly the cap, announced": length(limit, image(whole)),
+		"gzip":                       with("Content-Encoding", "gzip", file("", gzipped(whole))),
+		"identity":                   with("Content-Encoding", "identity", image(whole)),
+		"a charset as the encoding":  with("Content-Encoding", "UTF-8", image(whole)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, n := serve(t, handler)
+			d.Transport.Policy.MaxResponseBytes = limit
+			for range 2 {
+				f, err := d.Download(t.Context(), link)
+				if err != nil {
+					t.Fatal(err)
+				}
+				if f.URL != link || f.ContentType != "image/png" || string(f.Data) != whole {
+					t.Errorf("got %d bytes of %s from %s", len(f.Data), f.ContentType, f.URL)
+				}
+			}
+			if dials := n.Dials(); len(dials) != 1 {
+				t.Errorf("dialed %q, want one connection", dials)
+			}
+		})
+	}
+}
+
+func TestDownloadWithNoLimit(t *testing.T) {
+	d, _ := serve(t, length(limit, image(pngOf(limit))))
+	d.Transport.Policy.MaxResponseBytes = safehttp.NoLimit
+	if f, err := d.Download(t.Context(), link); err != nil || len(f.Data) != limit {
+		t.Errorf("Download failed or was cut: %v", err)
+	}
+}
+
+func TestURLIsThatOfTheLastHop(t *testing.T) {
+	d, n := serve(t, image(png))
+	d.Transport.Policy.AllowUserinfo = true
+	n.Handle("short.example.com", http.RedirectHandler(link, http.StatusFound))
+	for _, url := range []string{"https://short.example.com/", strings.Replace(link, "//", "//me:pw@", 1)} {
+		if f, err := d.Download(t.Context(), url); err != nil || f.URL != link {
+			t.Errorf("Download(%q) = %+v, %v, want the URL %s", url, f, err, link)
+		}
+	}
+}
+
+func TestDownloadFails(t *testing.T) {
+	redirect := func(to string) http.HandlerFunc { return with("Location", to, status(302)) }
+	for _, tt := range []struct {
+		name    string
+		handler http.HandlerFunc
+		class   error
+		reason  safehttp.Reason
+	}{
+		{"too large", image(pngOf(limit + 1)), safehttp.ErrTooLarge, safehttp.ReasonResponseTooLarge},
+		{"too large, before the body", stalled(length(limit+1, image(""))), safehttp.ErrTooLarge, safehttp.ReasonResponseTooLarge},
+		{"too large once decoded", with("Content-Encoding", "gzip", image(gzipped(pngOf(limit+1)))), safehttp.ErrTooLarge, safehttp.ReasonResponseTooLarge},
+		{"short within the first bytes", length(100, image(png)), safehttp.ErrFailed, safehttp.ReasonShortBody},
+		{"short later", length(limit, image(pngOf(limit-1))), safehttp.ErrFailed, safehttp.ReasonShortBody},
+		{"short gzip", with("Content-Encoding", "gzip", image(gzipped(png)[:20])), safehttp.ErrFailed, safehttp.ReasonShortBody},
+		{"empty", image(""), safehttp.ErrFailed, safehttp.ReasonShortBody},
+		{"204", status(204), safehttp.ErrFailed, safehttp.ReasonShortBody},
+		{"206", status(206), safehttp.ErrFailed, safehttp.ReasonStatus},
+		{"302 to nowhere", status(302), safehttp.ErrFailed, safehttp.ReasonStatus},
+		{"404 page", http.NotFound, safehttp.ErrFailed, safehttp.ReasonStatus},
+		{"500", status(500), safehttp.ErrFailed, safehttp.ReasonStatus},
+		{"brotli", with("Content-Encoding", "br", image(png)), safehttp.ErrFailed, safehttp.ReasonHTTP},
+		{"gzip twice", with("Content-Encoding", "gzip, gzip", image(gzipped(gzipped(page)))), safehttp.ErrFailed, safehttp.ReasonHTTP},
+		{"HTML in gzip", with("Content-Encoding", "gzip", image(gzipped(page))), safehttp.ErrBlocked, safehttp.ReasonContentType},
+		{"slow headers", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, safehttp.ErrTimeout, safehttp.ReasonTimeout},
+		{"slow body", stalled(image(pngOf(limit - 1))), safehttp.ErrTimeout, safehttp.ReasonTimeout},
+		{"redirect inside", redirect("https://10.0.0.5/SECRET"), safehttp.ErrBlocked, safehttp.ReasonPrivateAddress},
+		{"redirect to a bucket", redirect("gs://uploads/SECRET"), safehttp.ErrBlocked, safehttp.ReasonScheme},
+		{"redirect to no host", redirect("https://gone.example.com/"), safehttp.ErrFailed, safehttp.ReasonDNS},
+	} {
+		for protocol, url := range map[string]string{"HTTP1": strings.Replace(link, "https", "http", 1), "HTTP2": link} {
+			t.Run(tt.name+"/"+protocol, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					d, _ := serve(t, tt.handler)
+					d.Transport.Policy.MaxResponseBytes, d.Buckets = limit, []string{"uploads"}
+					f, err := d.Download(t.Context(), url)
+					wantError(t, err, tt.class, tt.reason)
+					if f != nil {
+						t.Errorf("got %d bytes beside the error", len(f.Data))
+					}
+					if e, ok := errors.AsType[*http.MaxBytesError](err); ok != errors.Is(err, safehttp.ErrTooLarge) || ok && e.Limit != limit {
+						t.Errorf("MaxBytesError = %#v", e)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestDownloadEndsWithItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, _ := serve(t, stalled(image(png)))
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		_, err := d.Download(ctx, link)
+		wantError(t, err, context.Canceled, safehttp.ReasonCanceled)
+	})
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+func TestCopyStreams(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			image(pngOf(limit))(w, r)
+			_ = http.NewResponseController(w).Flush()
+			time.Sleep(time.Second)
+			_, _ = io.WriteString(w, "end")
+		})
+		start, written := time.Now(), map[time.Duration]int{}
+		f, err := d.Copy(t.Context(), writerFunc(func(p []byte) (int, error) {
+			written[time.Since(start)] += len(p)
+			return len(p), nil
+		}), link)
+		if err != nil || f.Data != nil || f.ContentType != "image/png" || f.URL != link {
+			t.Fatalf("Copy = %+v, %v", f, err)
+		}
+		if written[0] != limit || written[time.Second] != len("end") {
+			t.Errorf("bytes written by time = %v, want each as it arrived", written)
+		}
+	})
+}
+
+func TestCopyToAFailingWriter(t *testing.T) {
+	full := errors.New("write /SECRET: no space left")
+	for cause, w := range map[error]writerFunc{
+		full:             func([]byte) (int, error) { return 0, full },
+		io.ErrShortWrite: func([]byte) (int, error) { return 1, nil },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			ended := false
+			d, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				stalled(image(pngOf(limit)))(w, r)
+				ended = true
+			})
+			f, err := d.Copy(t.Context(), w, link)
+			wantError(t, err, safehttp.ErrFailed, safehttp.ReasonCanceled)
+			if synctest.Wait(); f != nil || !errors.Is(err, cause) || !ended {
+				t.Errorf("Copy = %+v, %#v; request ended: %v; want the cause %v", f, err, ended, cause)
+			}
+		})
+	}
+}
