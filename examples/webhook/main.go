@@ -1,0 +1,113 @@
+// Webhook checks a customer's endpoint, then sends it one signed event.
+//
+//	echo '{"type":"invoice.paid"}' | WEBHOOK_URL=https://... WEBHOOK_SECRET=whsec_... go run ./webhook
+//
+// The URL comes from the environment because it is often a secret itself.
+// Exit status: 0 delivered, 1 refused, 2 bad input, 3 failed.
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/retry"
+)
+
+// An endpoint is what a customer has saved. Neither field may be logged.
+type endpoint struct {
+	url    string
+	signer *standardwebhooks.Webhook
+}
+
+// A sender delivers to every endpoint. Its errors are safe to log and to show to the customer.
+type sender struct{ guard *safehttp.Transport }
+
+// save checks an endpoint while the customer is there to mend it. Its DNS may
+// change later, so the guard checks every delivery too.
+func (s sender) save(ctx context.Context, url string, signer *standardwebhooks.Webhook) (endpoint, error) {
+	if _, err := s.guard.CheckDestination(ctx, url); err != nil {
+		return endpoint{}, safehttp.Redact(err)
+	}
+	return endpoint{url, signer}, nil
+}
+
+// deliver sends an event, with retries. The receiver tells a repeat by its id.
+func (s sender) deliver(ctx context.Context, to endpoint, id string, payload []byte) error {
+	// Receivers refuse an old timestamp, so each attempt is signed afresh.
+	sign := func(req *http.Request) error {
+		now := time.Now()
+		signature, err := to.signer.Sign(id, now, payload)
+		req.Header.Set(standardwebhooks.HeaderWebhookID, id)
+		req.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+		req.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+		return err
+	}
+	req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, to.url, payload)
+	if err != nil {
+		return safehttp.Redact(err)
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if err := sign(req.Request); err != nil {
+		return err
+	}
+
+	client := retry.NewClient(s.guard) // Cheap: the connections are the guard's.
+	client.PrepareRetry = sign
+	resp, err := client.Do(req)
+	if err != nil {
+		return safehttp.Redact(err)
+	}
+	defer resp.Body.Close()
+	_, _ = io.CopyN(io.Discard, resp.Body, 4<<10) // This keeps the connection; only the status counts.
+	if resp.StatusCode/100 != 2 {
+		return fmt.Errorf("the endpoint answered with status %d", resp.StatusCode)
+	}
+	return nil
+}
+
+func run(ctx context.Context, s sender, log *slog.Logger, url, secret string, event io.Reader) (status int) {
+	signer, err := standardwebhooks.NewWebhook(secret)
+	if err != nil {
+		log.Error("the signing secret must be whsec_ and a key in base64")
+		return 2
+	}
+	payload, err := io.ReadAll(event)
+	if err != nil {
+		log.Error("cannot read the event", "error", err)
+		return 2
+	}
+
+	id := "msg_" + rand.Text()
+	to, err := s.save(ctx, url, signer)
+	if err == nil {
+		err = s.deliver(ctx, to, id, payload)
+	}
+	switch {
+	case err == nil:
+		log.Info("delivered", "id", id)
+		return 0
+	case errors.Is(err, safehttp.ErrBlocked): // Trying again will not help: tell the customer.
+		log.Warn("refused", "id", id, "error", err)
+		return 1
+	default: // Queue the event for later, under the same id.
+		log.Warn("failed", "id", id, "error", err)
+		return 3
+	}
+}
+
+func main() {
+	s := sender{guard: &safehttp.Transport{Policy: safehttp.WebhookPolicy()}}
+	os.Exit(run(context.Background(), s, slog.Default(), os.Getenv("WEBHOOK_URL"), os.Getenv("WEBHOOK_SECRET"), os.Stdin))
+}
