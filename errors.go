@@ -59,9 +59,9 @@ func (e *Error) Timeout() bool { return e.Reason == ReasonTimeout }
 func (e *Error) Temporary() bool { return e.RetryableError() }
 
 // RetryableError reports whether the same call may succeed later: after a
-// timeout, or any failure but a TLS error or a cancellation.
+// timeout, or any failure but a TLS error, a cancellation or a failed Writer.
 func (e *Error) RetryableError() bool {
-	return e.Timeout() || e.Is(ErrFailed) && e.Reason != ReasonTLS && e.Reason != ReasonCanceled
+	return e.Timeout() || e.Is(ErrFailed) && !slices.Contains([]Reason{ReasonTLS, ReasonCanceled, ReasonWrite}, e.Reason)
 }
 
 // LogValue shows the operator's fields. It leaves out the URL, which may be a secret.

@@ -33,11 +33,11 @@ func TestClasses(t *testing.T) {
 	}{
 		{ErrBlocked, false, `invalid_url url_too_long strict_url scheme userinfo port not_allowed path_traversal denied private_address
 			unroutable_address metadata_endpoint method upgrade request_too_large redirect too_many_redirects downgrade cross_origin_body
-			broken_redirect_chain invalid_argument content_type disabled`},
+			broken_redirect_chain invalid_argument content_type media_disabled`},
 		{ErrTimeout, true, "timeout"},
 		{ErrTooLarge, false, "response_too_large"},
 		{ErrFailed, true, "too_many_lookups dns connection proxy http short_body status"},
-		{ErrFailed, false, "tls canceled"},
+		{ErrFailed, false, "tls canceled write"},
 		{ErrConfig, false, "config"},
 	} {
 		for code := range strings.FieldsSeq(tt.codes) {
@@ -127,6 +127,8 @@ func TestLogValue(t *testing.T) {
 	_, badEntry := NewClient(Policy{Allow: list{"https://u:hunter2@a.example"}})
 	wantNotIn(t, logged(asError(t, badEntry, ReasonConfig)), "hunter2")
 	wantNotIn(t, logged(asError(t, Redact(errors.New("GET https://a.example/SECRET giving up")), ReasonHTTP)), "SECRET")
+
+	wantNotIn(t, logged(asError(t, Redact(new(Transport).CheckURL("http://10.0.0.5")), ReasonPrivateAddress)), "v.cause")
 
 	inWorld(t, func(t *testing.T, w *world) {
 		w.Resolve("db.example", "10.0.0.5")

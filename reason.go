@@ -28,7 +28,7 @@ const (
 	ReasonBrokenRedirectChain Reason = "broken_redirect_chain"
 	ReasonInvalidArgument     Reason = "invalid_argument"
 	ReasonContentType         Reason = "content_type" // from packages fetch and media
-	ReasonDisabled            Reason = "disabled"     // from package media
+	ReasonMediaDisabled       Reason = "media_disabled"
 )
 
 // Reasons of class [ErrFailed].
@@ -40,7 +40,8 @@ const (
 	ReasonProxy          Reason = "proxy"
 	ReasonHTTP           Reason = "http"
 	ReasonShortBody      Reason = "short_body"
-	ReasonStatus         Reason = "status" // from package media
+	ReasonStatus         Reason = "status" // from packages media and retry
+	ReasonWrite          Reason = "write"  // from package media: the caller's Writer failed
 	ReasonCanceled       Reason = "canceled"
 )
 
@@ -58,7 +59,7 @@ func (r Reason) class() error {
 		ReasonPrivateAddress, ReasonUnroutableAddress, ReasonMetadata,
 		ReasonMethod, ReasonUpgrade, ReasonRequestTooLarge,
 		ReasonRedirect, ReasonTooManyRedirects, ReasonDowngrade, ReasonCrossOriginBody, ReasonBrokenRedirectChain,
-		ReasonInvalidArgument, ReasonContentType, ReasonDisabled:
+		ReasonInvalidArgument, ReasonContentType, ReasonMediaDisabled:
 		return ErrBlocked
 	case ReasonTimeout:
 		return ErrTimeout

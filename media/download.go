@@ -36,7 +36,7 @@ func (d *Downloader) Download(ctx context.Context, rawURL string) (*File, error)
 //
 // It writes nothing until the type is accepted. After an error, w may hold part
 // of the file, which the caller must discard. The time that w takes counts
-// toward Policy.Timeout. If w fails, the error has [safehttp.ReasonCanceled]
+// toward Policy.Timeout. If w fails, the error has [safehttp.ReasonWrite]
 // and wraps that of w.
 func (d *Downloader) Copy(ctx context.Context, w io.Writer, rawURL string) (*File, error) {
 	c, err := d.check(rawURL)
@@ -135,7 +135,7 @@ func (d destination) Write(p []byte) (int, error) {
 		err = io.ErrShortWrite
 	}
 	if err != nil {
-		return n, &safehttp.Error{Reason: safehttp.ReasonCanceled, Message: "the file could not be written", Err: err}
+		return n, &safehttp.Error{Reason: safehttp.ReasonWrite, Message: "the file could not be written", Err: err}
 	}
 	return n, nil
 }

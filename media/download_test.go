@@ -183,7 +183,7 @@ func TestCopyToAFailingWriter(t *testing.T) {
 				ended = true
 			})
 			f, err := d.Copy(t.Context(), w, link)
-			wantError(t, err, safehttp.ErrFailed, safehttp.ReasonCanceled)
+			wantError(t, err, safehttp.ErrFailed, safehttp.ReasonWrite)
 			if synctest.Wait(); f != nil || !errors.Is(err, cause) || !ended {
 				t.Errorf("Copy = %+v, %#v; request ended: %v; want the cause %v", f, err, ended, cause)
 			}

@@ -75,7 +75,7 @@ func (d *Downloader) Check(rawURL string) error {
 func (d *Downloader) check(rawURL string) (*config, error) {
 	if d.Disabled {
 		return nil, &safehttp.Error{
-			Reason:  safehttp.ReasonDisabled,
+			Reason:  safehttp.ReasonMediaDisabled,
 			Message: "links to media are not accepted",
 			Hint:    "clear Downloader.Disabled",
 		}

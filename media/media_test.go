@@ -70,10 +70,10 @@ func TestDisabled(t *testing.T) {
 	d, n := serve(t, file("image/png", png))
 	d.Disabled, d.Buckets = true, []string{"uploads"}
 	for _, url := range []string{link, "gs://uploads/a.png"} {
-		wantError(t, d.Check(url), safehttp.ErrBlocked, safehttp.ReasonDisabled)
+		wantError(t, d.Check(url), safehttp.ErrBlocked, safehttp.ReasonMediaDisabled)
 		_, err := d.Download(t.Context(), url)
-		wantError(t, err, safehttp.ErrBlocked, safehttp.ReasonDisabled)
-		wantError(t, d.DownloadAll(t.Context(), []media.Link{{URL: url}})[0].Err, safehttp.ErrBlocked, safehttp.ReasonDisabled)
+		wantError(t, err, safehttp.ErrBlocked, safehttp.ReasonMediaDisabled)
+		wantError(t, d.DownloadAll(t.Context(), []media.Link{{URL: url}})[0].Err, safehttp.ErrBlocked, safehttp.ReasonMediaDisabled)
 	}
 	wantOffline(t, n)
 }
