@@ -16,7 +16,9 @@ func ExampleTool_Get() {
 	network := safehttptest.NewNetwork(nil) // stands in for the internet
 	defer network.Close()
 	network.Handle("api.example.com", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = fmt.Fprint(w, "signed in: ", r.Header.Get("X-Api-Key") == "secret")
+		if r.Header.Get("X-Api-Key") == "secret" {
+			_, _ = fmt.Fprint(w, "signed in")
+		}
 	}))
 
 	tool := &fetch.Tool{
@@ -34,7 +36,7 @@ func ExampleTool_Get() {
 		}
 	}
 	// Output:
-	// 200 signed in: true
+	// 200 signed in
 	// the destination is not on the list of allowed ones
 }
 

@@ -12,11 +12,11 @@ import (
 )
 
 // via returns a URL that redirects through each of the others in turn.
-func via(urls ...string) string {
-	if len(urls) == 1 {
-		return urls[0]
+func via(first string, others ...string) string {
+	if len(others) == 0 {
+		return first
 	}
-	return urls[0] + "/?to=" + url.QueryEscape(via(urls[1:]...))
+	return first + "/?to=" + url.QueryEscape(via(others[0], others[1:]...))
 }
 
 func TestFixedHeadersGoWithEveryCall(t *testing.T) {

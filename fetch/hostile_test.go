@@ -22,7 +22,8 @@ func attributes(size int) string {
 	return b.String()
 }
 
-// The bound counts garbage too, and so stands for time as well as memory.
+// The bound counts garbage too, and so stands for time as well as memory. It
+// leaves room for the race detector, under which small allocations are larger.
 func TestHostilePagesCostASmallMultiple(t *testing.T) {
 	const size = 1 << 20
 	fill := func(s string) string { return strings.Repeat(s, size/len(s)) }
@@ -34,7 +35,7 @@ func TestHostilePagesCostASmallMultiple(t *testing.T) {
 		"many attributes":    {"", "<a" + attributes(size/2) + ">" + fill("<a b=c>")[:size/2/7*7]},
 		"many crowded tags":  {"", fill("<a" + attributes(maxTagLength) + ">")},
 		"many at the bound":  {"", fill("<a" + attributes(maxTagLength-10) + ">")},
-		"wrong label":        {"windows-1252", "<!--" + fill("\x80")[:size/8] + fill(" ")[:size/8*7] + "-->"},
+		"wrong label":        {"utf-16be", "\x00e\x00n\x00d\x00<\x00!" + fill("ab")},
 		"wrong label, grows": {"utf-8", "end<!--" + fill("\x80")},
 	} {
 		raw := []byte(tt.body + "end")
@@ -45,7 +46,7 @@ func TestHostilePagesCostASmallMultiple(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		multiple := float64(after.TotalAlloc-before.TotalAlloc) / size
 		t.Logf("%s: %.1f times the page", name, multiple)
-		if err != nil || page.Text != "end" || multiple > 10 {
+		if err != nil || page.Text != "end" || multiple > 12 {
 			t.Errorf("%s: text %.20q, error %v, allocated %.1f times the page", name, page.Text, err, multiple)
 		}
 	}
