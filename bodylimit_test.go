@@ -218,11 +218,12 @@ func TestRequestCap(t *testing.T) {
 			synctest.Wait()
 			want(t, "kept within the cap", received.Load() <= 10, true)
 		}
-		understated := newRequest(t, "POST", "https://a.example/", sized(11))
-		understated.ContentLength, understated.TransferEncoding = 1, list{"chunked"}
-		wantReason(t, do(c, understated).err, ReasonRequestTooLarge)
-		synctest.Wait()
-
+		if w.major == 1 { // HTTP/2 holds a body to its length, chunked or not.
+			understated := newRequest(t, "POST", "https://a.example/", sized(11))
+			understated.ContentLength, understated.TransferEncoding = 1, list{"chunked"}
+			wantReason(t, do(c, understated).err, ReasonRequestTooLarge)
+			synctest.Wait()
+		}
 		for _, body := range []io.Reader{sized(10), iotest.OneByteReader(sized(10))} {
 			wantReason(t, post(body), allowed)
 			want(t, "received", received.Load(), 10)

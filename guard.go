@@ -91,7 +91,7 @@ func (t *Transport) ValidateEnforcing() error {
 
 // EffectivePolicy returns a copy of the policy in force, with the defaults and
 // the whole cross-origin header list filled in. A list whose default is "all",
-// or all but a few, stays nil.
+// or all but a few, stays nil. It is a use: later changes to t have no effect.
 func (t *Transport) EffectivePolicy() (Policy, error) {
 	g, err := t.guard()
 	if err != nil {

@@ -1,0 +1,2 @@
+// Package api checks the module's exported names against the record in api.txt.
+package api
