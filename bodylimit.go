@@ -42,7 +42,7 @@ func (h *hop) boundBody(resp *http.Response) {
 		resp.Header.Del("Content-Length")
 		resp.ContentLength, resp.Uncompressed = -1, true
 	}
-	h.body.hop, h.body.content = h, capped(content, h.MaxResponseBytes)
+	h.body.hop, h.body.resp, h.body.content = h, resp, capped(content, h.MaxResponseBytes)
 	resp.Body = &h.body
 }
 
@@ -70,6 +70,7 @@ func wireLimit(limit int64) int64 {
 // be called during a Read.
 type responseBody struct {
 	hop     *hop
+	resp    *http.Response
 	content io.ReadCloser
 	err     error // what ended the reading
 	reading atomic.Bool
@@ -89,7 +90,7 @@ func (b *responseBody) Read(p []byte) (n int, err error) {
 		b.reading.Store(true)
 		n, err = b.content.Read(p)
 		b.reading.Store(false)
-		h.filterReceived(h.resp.Trailer, 0) // net/http adds trailers during the last read.
+		h.filterReceived(b.resp.Trailer, 0) // net/http adds trailers during the last read.
 	}
 	if err != nil {
 		b.err = b.end(err)

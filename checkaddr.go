@@ -73,11 +73,10 @@ func (r *rulebook) checkAnswers(v *verdict, o origin, answers []netip.Addr, skip
 // this machine's, and allows what AllowPrivate opens, returning that entry.
 func (r *rulebook) judge(o origin, addr netip.Addr) (rule string, e *Error) {
 	inner := r.nat64.Unwrap(addr)
-	block := ipclass.Of(inner)
-	if outer := ipclass.Of(addr); outer.Class.Closed() {
-		block = outer
+	block, own := ipclass.Of(addr), ownAddrs.contains(addr)
+	if inner != addr && !block.Class.Closed() {
+		block, own = ipclass.Of(inner), own || ownAddrs.contains(inner)
 	}
-	own := ownAddrs.contains(inner) || ownAddrs.contains(addr)
 
 	if block.Class.Closed() {
 		e = closedRefusal(block)

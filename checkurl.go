@@ -41,20 +41,23 @@ func (r *rulebook) checkStrict(u *url.URL) error {
 // checkEndpoint applies the lists and the port rules, and the address rules
 // too where the host needs no lookup.
 func (r *rulebook) checkEndpoint(v *verdict, o origin, path string) error {
-	if err := r.checkDenied(v, o); err != nil {
+	if addr := o.host.Addr; addr.IsValid() {
+		rule, e := r.judge(o, addr)
+		if v.addr, v.rule = addr, rule; e != nil && v.enforce(e) != nil {
+			return e
+		}
+	} else if err := r.checkDenied(v, o); err != nil {
 		return err
+	}
+	if o.host.IsLocalhost() {
+		if _, err := r.checkAnswers(v, o, loopbacks, true); err != nil {
+			return err
+		}
 	}
 	if err := r.checkAllowed(v, o, path); err != nil {
 		return err
 	}
-	if err := r.checkPort(v, o); err != nil {
-		return err
-	}
-	if addrs := fixedAddrs(o.host); addrs != nil {
-		_, err := r.checkAnswers(v, o, addrs, o.host.IsLocalhost())
-		return err
-	}
-	return nil
+	return r.checkPort(v, o)
 }
 
 // checkDenied applies the metadata list and Deny to a host as it is written.
@@ -91,7 +94,7 @@ func (r *rulebook) checkAllowed(v *verdict, o origin, path string) error {
 		e.Rule = entry
 		return v.enforce(e)
 	}
-	v.rule = entry
+	v.rule = cmp.Or(v.rule, entry)
 	return nil
 }
 

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 )
 
-// A hop is one request on its way through the guard. It holds the copies that
-// the request needs by value, so that they cost one allocation together.
+// A hop is one request on its way through the guard. It holds its parts by
+// value, so that they cost one allocation together.
 type hop struct {
 	*guard
 	req *http.Request // the caller's; never changed
@@ -26,7 +26,6 @@ type hop struct {
 
 	// What prepare makes.
 	out     http.Request
-	outURL  url.URL
 	ctx     context.Context
 	cancel  context.CancelFunc
 	gzip    bool // the guard asked for gzip, and decodes it
@@ -41,14 +40,10 @@ type hop struct {
 	events  events
 	aborted atomic.Pointer[Error]
 
-	// What the caller gets.
-	shown http.Request
-	resp  *http.Response
-	body  responseBody
+	body responseBody // what the caller reads
 }
 
-// hopKey finds the hop in the context of its outgoing request, for the dialer,
-// and in that of its Response.Request, for the next hop.
+// hopKey finds the hop in the context of its outgoing request, for the dialer.
 type hopKey struct{}
 
 func hopOf(ctx context.Context) *hop {
@@ -63,7 +58,7 @@ func (g *guard) newHop(req *http.Request) *hop {
 // check applies every rule that needs no network, so a name that it refuses is never looked up.
 func (h *hop) check() (err error) {
 	req := h.req
-	prev, linked := previousHop(req)
+	prev, linked := linkTo(req)
 	h.chain = h.chainAfter(prev)
 	if h.target, err = parseTarget(req.URL); err != nil {
 		return err
@@ -128,20 +123,9 @@ func isWebSocket(upgrade []string) bool {
 
 // prepare makes the outgoing request. From here on, the hop must be released.
 func (h *hop) prepare() {
-	linked := context.WithValue(h.req.Context(), hopKey{}, h)
-	h.shown = *h.req.WithContext(linked)
-	h.ctx, h.cancel = withDeadline(linked, h.chain.deadline)
+	h.ctx, h.cancel = withDeadline(context.WithValue(h.req.Context(), hopKey{}, h), h.chain.deadline)
 	h.out = *h.req.WithContext(h.withTrace(h.ctx))
-
-	// net/http converts a host in three ways that can disagree, so it gets only the canonical one.
-	h.outURL = *h.req.URL
-	h.outURL.Host, h.outURL.RawQuery = h.target.authority, h.target.query
-	if name := h.target.host.Name; h.target.host.Rooted {
-		// With the dot it may resolve otherwise, so it gets connections of its own.
-		h.outURL.Host = name + "." + h.target.authority[len(name):]
-	}
-	h.out.URL, h.out.Host = &h.outURL, h.host
-
+	h.out.URL, h.out.Host = h.target.url(h.req.URL), h.host
 	h.filterRequest()
 	h.askForGzip()
 	h.boundRequestBody()

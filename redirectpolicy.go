@@ -69,22 +69,38 @@ func hasOnlyJarCookies(req *http.Request) bool {
 	return redirect == req.Response && !hasCustomHost(req)
 }
 
-// link lets the next hop find this one. http.Client gives every hop the
-// caller's own context, so only the response can carry the chain.
-func (h *hop) link(resp *http.Response) {
-	resp.Request, h.resp = &h.shown, resp
+// A link is what a redirect leaves for the next hop. http.Client gives every
+// hop the caller's own context, so only the response can carry it.
+type link struct {
+	chain  chain
+	scheme string
+	req    *http.Request
+	resp   *http.Response
 }
 
-// previousHop returns the hop that redirected to req, or nil if req is a first
-// request. It reports false if the link has been lost.
-func previousHop(req *http.Request) (*hop, bool) {
+type linkKey struct{}
+
+// link shows the caller's request in resp, as net/http does. For a redirect,
+// that is a copy with the link in its context.
+func (h *hop) link(resp *http.Response) {
+	resp.Request = h.req
+	if resp.StatusCode/100 == 3 {
+		l := &link{chain: h.chain, scheme: h.target.scheme, resp: resp}
+		l.req = h.req.WithContext(context.WithValue(h.req.Context(), linkKey{}, l))
+		resp.Request = l.req
+	}
+}
+
+// linkTo returns the link that led to req, or nil if req is a first request.
+// It reports false if the link has been lost.
+func linkTo(req *http.Request) (*link, bool) {
 	resp := req.Response
 	if resp == nil || resp.Request == nil {
 		return nil, resp == nil
 	}
-	// The context may descend from that of an unrelated hop.
-	if h := hopOf(resp.Request.Context()); h != nil && (resp.Request == &h.shown || resp == h.resp) {
-		return h, true
+	// The context may descend from that of an unrelated redirect.
+	if l, ok := resp.Request.Context().Value(linkKey{}).(*link); ok && (l.req == resp.Request || l.resp == resp) {
+		return l, true
 	}
 	return nil, false
 }
@@ -94,7 +110,7 @@ func brokenChain() *Error {
 		"keep Response.Request in the RoundTrippers around the guard, and clear Request.Response to send a request afresh")
 }
 
-func (g *guard) chainAfter(prev *hop) chain {
+func (g *guard) chainAfter(prev *link) chain {
 	if prev == nil {
 		return chain{deadline: g.deadline(time.Now())}
 	}
@@ -104,7 +120,7 @@ func (g *guard) chainAfter(prev *hop) chain {
 }
 
 // checkRedirect adds the hop's origin to its chain, and applies the rules for a step from prev.
-func (h *hop) checkRedirect(prev *hop) error {
+func (h *hop) checkRedirect(prev *link) error {
 	c := &h.chain
 	if prev == nil {
 		c.first = h.target.origin
@@ -123,7 +139,7 @@ func (h *hop) checkRedirect(prev *hop) error {
 		return invalidURL(err.Error())
 	case location.User != nil, c.left && h.req.URL.User != nil:
 		return refusal(ReasonUserinfo, "a redirect must not have a user name or password", "")
-	case prev.target.scheme == "https" && h.target.scheme == "http" && !h.AllowDowngrade:
+	case prev.scheme == "https" && h.target.scheme == "http" && !h.AllowDowngrade:
 		return refusal(ReasonDowngrade, "a redirect from https to http is not allowed", "set Policy.AllowDowngrade")
 	case c.left && h.Redirects == RedirectSameOrigin:
 		return refusal(ReasonRedirect, "a redirect to another origin is not allowed", "change Policy.Redirects")

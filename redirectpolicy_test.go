@@ -251,7 +251,7 @@ func TestBrokenChainIsRefused(t *testing.T) {
 					return tt.change(resp, req), nil
 				})}
 				// The context of an earlier exchange must not stand in for the lost link.
-				stale := get(tr.Client(), "https://a.example/").ok(t).Request.Context()
+				stale := get(w.client(Policy{Redirects: RedirectNever}), via("https://a.example/", "/next")).ok(t).Request.Context()
 				for _, ctx := range []context.Context{t.Context(), stale} {
 					wantReason(t, do(c, newRequest(t, "GET", via("https://a.example/", "/next"), nil).WithContext(ctx)).err, tt.reason)
 				}

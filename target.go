@@ -75,6 +75,21 @@ func (t *target) length(u *url.URL) int {
 	return n
 }
 
+// url returns u as net/http must see it. That converts a host in three ways
+// which can disagree, so it gets only the canonical one.
+func (t *target) url(u *url.URL) *url.URL {
+	host := t.authority
+	if t.host.Rooted { // With the dot it may resolve otherwise, so it gets connections of its own.
+		host = t.host.Lookup() + host[len(t.host.Name):]
+	}
+	if host == u.Host && t.query == u.RawQuery {
+		return u
+	}
+	canonical := *u
+	canonical.Host, canonical.RawQuery = host, t.query
+	return &canonical
+}
+
 // contains reports whether a hop to next stays inside o.
 func (o origin) contains(next origin) bool {
 	return o.host.Name == next.host.Name && (o.scheme == next.scheme && o.port == next.port ||

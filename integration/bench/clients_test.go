@@ -52,7 +52,7 @@ type library struct {
 }
 
 // libraries returns a client of each library for s, with its default pool and
-// a timeout of 30 seconds. The first is plain net/http.
+// a timeout of 30 seconds. The first is net/http with the settings of its DefaultTransport.
 func libraries(b *testing.B, s *httptest.Server) []library {
 	trust := func() *tls.Config {
 		roots := x509.NewCertPool()
@@ -62,7 +62,9 @@ func libraries(b *testing.B, s *httptest.Server) []library {
 		return &tls.Config{RootCAs: roots}
 	}
 	plain := func(dialer *net.Dialer) *http.Client {
-		return &http.Client{Timeout: timeout, Transport: &http.Transport{TLSClientConfig: trust(), ForceAttemptHTTP2: true, DialContext: dialer.DialContext}}
+		t := http.DefaultTransport.(*http.Transport).Clone()
+		t.Proxy, t.DialContext, t.TLSClientConfig = nil, dialer.DialContext, trust()
+		return &http.Client{Timeout: timeout, Transport: t}
 	}
 	guard := &safehttp.Transport{
 		Policy: safehttp.Policy{AllowPrivate: []string{"127.0.0.1"}, Timeout: timeout, MaxResponseBytes: 64 << 20},

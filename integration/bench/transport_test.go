@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"sync"
 	"testing"
+	"time"
 )
 
 func answer(body []byte, encoding string) http.HandlerFunc {
@@ -21,9 +22,11 @@ func answer(body []byte, encoding string) http.HandlerFunc {
 	}
 }
 
-// each runs op for each library, once it has warmed up.
+// each runs op for each library, once it has warmed up, and then for safehttp
+// and net/http as a pair.
 func each(b *testing.B, name string, s *httptest.Server, op func(*testing.B, doer)) {
-	for _, l := range libraries(b, s) {
+	all := libraries(b, s)
+	for _, l := range all {
 		b.Run(name+"/lib="+l.name, func(b *testing.B) {
 			op(b, l.client)
 			b.ReportAllocs()
@@ -31,8 +34,26 @@ func each(b *testing.B, name string, s *httptest.Server, op func(*testing.B, doe
 				op(b, l.client)
 			}
 		})
-		l.client.CloseIdleConnections()
 	}
+	b.Run(name+"/paired", func(b *testing.B) { paired(b, all[0].client, all[1].client, op) })
+}
+
+// paired reports the time of guarded over that of plain. A shared machine's
+// speed drifts by more than they differ, so they take turns of about a millisecond.
+func paired(b *testing.B, plain, guarded doer, op func(*testing.B, doer)) {
+	var spent [2]time.Duration
+	var calls [2]float64
+	for b.Loop() {
+		for _, i := range [...]int{0, 1, 1, 0} {
+			start := time.Now()
+			for turn := time.Duration(0); turn < time.Millisecond; turn = time.Since(start) {
+				op(b, [...]doer{plain, guarded}[i])
+				calls[i]++
+			}
+			spent[i] += time.Since(start)
+		}
+	}
+	b.ReportMetric(spent[1].Seconds()/calls[1]/(spent[0].Seconds()/calls[0]), "ratio")
 }
 
 func BenchmarkWarmGet(b *testing.B) {
