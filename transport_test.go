@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -43,7 +44,7 @@ func TestOrdinaryRequestsShareAConnection(t *testing.T) {
 	})
 }
 
-// The zero Transport has no seam, so this is the one test with real sockets.
+// The zero Transport has no seam, so this test has real sockets.
 func TestOverLoopback(t *testing.T) {
 	hits := 0
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { hits++ }))
@@ -53,8 +54,11 @@ func TestOverLoopback(t *testing.T) {
 	wantReason(t, get(&http.Client{Transport: &Transport{}}, server.URL).err, ReasonPrivateAddress)
 	c, err := NewClient(Policy{AllowPrivate: list{"127.0.0.1"}})
 	wantReason(t, err, allowed)
-	get(c, server.URL).ok(t)
+	var connected atomic.Value
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{ConnectStart: func(_, addr string) { connected.Store(addr) }})
+	do(c, newRequest(t, "GET", server.URL, nil).WithContext(ctx)).ok(t)
 	want(t, "hits", hits, 1)
+	want(t, "ConnectStart", connected.Load().(string), server.Listener.Addr().String())
 }
 
 func TestWhatGoesOut(t *testing.T) {
