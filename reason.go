@@ -41,7 +41,7 @@ const (
 	ReasonHTTP           Reason = "http"
 	ReasonShortBody      Reason = "short_body"
 	ReasonStatus         Reason = "status" // from packages media and retry
-	ReasonWrite          Reason = "write"  // from package media: the caller's Writer failed
+	ReasonWrite          Reason = "write"  // a download could not be written
 	ReasonCanceled       Reason = "canceled"
 )
 

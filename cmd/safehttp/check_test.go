@@ -133,7 +133,7 @@ type fullDisk struct{}
 func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("disk full") }
 
 func TestUnwritableOutputIsAFailure(t *testing.T) {
-	for command, want := range map[string]string{"check": "disk full", "get": "output: the download could not be written"} {
+	for command, want := range map[string]string{"check": "disk full", "get": "write: the download could not be written"} {
 		s := newTestSystem(t)
 		s.stdout.Writer = fullDisk{}
 		if status := s.run(t.Context(), command, "https://example.com/"); status != exitFailed || !strings.Contains(s.err.String(), want) {

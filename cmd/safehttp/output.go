@@ -99,5 +99,5 @@ func outputError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &safehttp.Error{Reason: reasonOutput, Message: "the download could not be written", Err: err}
+	return &safehttp.Error{Reason: safehttp.ReasonWrite, Message: "the download could not be written", Err: err}
 }

@@ -33,11 +33,8 @@ func (v verdict) exitStatus() exitStatus {
 	}
 }
 
-// The command's own reasons for a failure.
-const (
-	reasonBadLine safehttp.Reason = "bad_line" // no URL could be read from a line of a list
-	reasonOutput  safehttp.Reason = "output"   // a download could not be written
-)
+// reasonBadLine is the command's own: no URL could be read from a line of a list.
+const reasonBadLine safehttp.Reason = "bad_line"
 
 // A report is what became of one URL. Scripts depend on its JSON keys.
 type report struct {
