@@ -42,7 +42,7 @@ func TestPasswordsAreNeverPrinted(t *testing.T) {
 }
 
 func TestHideUserinfoKeepsTheRest(t *testing.T) {
-	for url, want := range map[string]string{ //nolint:gosec // Made-up credentials.
+	for url, want := range map[string]string{
 		"https://token@example.com/":                   "https://xxxxx@example.com/",
 		"https://me:p@ss@example.com/?to=a@b.example":  "https://xxxxx@example.com/?to=a@b.example",
 		"https://example.com:8443/@alice?at=12:00@utc": "https://example.com:8443/@alice?at=12:00@utc",

@@ -24,7 +24,7 @@ func TestOAuth2(t *testing.T) {
 	n := newNetwork(t, site)
 	n.Handle("login.test", tokenEndpoint)
 	guard := n.Transport(safehttp.Policy{})
-	config := clientcredentials.Config{TokenURL: "https://login.test/"} //nolint:gosec // A URL, not a credential.
+	config := clientcredentials.Config{TokenURL: "https://login.test/"}
 
 	ctx := context.WithValue(t.Context(), oauth2.HTTPClient, guard.Client())
 	client := config.Client(ctx)
