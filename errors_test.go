@@ -121,6 +121,7 @@ func TestWebhookWithUserinfoIsDelivered(t *testing.T) {
 func TestUnparsableURLIsBlocked(t *testing.T) {
 	e := asError(t, new(Transport).CheckURL("https://user:hunter2/SECRET"), ReasonInvalidURL)
 	wantNotIn(t, e.Error()+logged(e), "hunter2", "SECRET")
+	wantIn(t, logged(e), "invalid port")
 }
 
 func TestLogValue(t *testing.T) {

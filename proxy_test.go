@@ -233,6 +233,10 @@ func TestProxyConfiguration(t *testing.T) {
 			wantReason(t, err, ReasonConfig)
 		}
 
+		failing := w.guard(Policy{})
+		failing.Proxy = proxyAt("http://u:hunter2@[")
+		wantNotIn(t, logged(asError(t, get(failing.Client(), "https://a.example/").err, ReasonProxy)), "hunter2")
+
 		tr := w.guard(Policy{})
 		var route *url.URL
 		tr.Base.Proxy = func(*http.Request) (*url.URL, error) { return route, nil }
