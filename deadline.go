@@ -40,9 +40,9 @@ func pastDeadline(ctx context.Context) bool {
 	return ctx.Err() != nil && errors.Is(context.Cause(ctx), errDeadline)
 }
 
-// explainDeadline returns ErrTimeout in place of err if the policy's deadline
-// ended ctx. What net/http says then depends on the protocol and the step.
-func explainDeadline(ctx context.Context, policy time.Time, err error) error {
+// explain returns why ctx ended, if it has, in place of err: ErrTimeout for the
+// policy's deadline. What net/http says then depends on the protocol and the step.
+func explain(ctx context.Context, policy time.Time, err error) error {
 	// A connection's timer can fire just before the context's, so read the clock too.
 	deadline, ok := ctx.Deadline()
 	due := ok && ctx.Err() == nil && !time.Now().Before(deadline)
@@ -51,6 +51,8 @@ func explainDeadline(ctx context.Context, policy time.Time, err error) error {
 		return &Error{Reason: ReasonTimeout, Message: timeoutMessage, Hint: "raise Policy.Timeout", Err: context.DeadlineExceeded}
 	case due:
 		return context.DeadlineExceeded
+	case ctx.Err() != nil && !errors.Is(err, ctx.Err()): // A dial that ctx broke off can report first.
+		return context.Cause(ctx)
 	}
 	return err
 }

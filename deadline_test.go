@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -28,6 +29,7 @@ func stallAfter(start http.HandlerFunc) stalling {
 			start(rw, r)
 			stall(rw, r)
 			freed()
+			panic(http.ErrAbortHandler) // To return would end the body well, in a race with the client's hang-up.
 		})
 	}
 }
@@ -244,5 +246,47 @@ func TestEOFOutlastsTheDeadline(t *testing.T) {
 		time.Sleep(time.Minute)
 		_, err = resp.Body.Read(make([]byte, 1))
 		want(t, "a further Read", err, io.EOF)
+	})
+}
+
+// An eofConn ends in EOF however it is closed.
+type eofConn struct{ net.Conn }
+
+func (c eofConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if err != nil {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func TestBodyCutByTheDeadlineDoesNotLookWhole(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.serve("a.example", func(rw http.ResponseWriter, _ *http.Request) {
+			conn, _ := hijack(rw)
+			_, _ = io.WriteString(conn, "HTTP/1.0 200 OK\r\n\r\nhalf")
+		})
+		tr := w.guard(Policy{})
+		dial := tr.Base.DialContext
+		tr.Base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			conn, err := dial(ctx, network, addr)
+			return eofConn{conn}, err
+		}
+		r := get(tr.Client(), "http://a.example/")
+		want(t, "body", r.body, "half")
+		wantTimeout(t, r.err)
+	})
+}
+
+func TestCancellationOutranksWhatItBreaks(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		ctx, cancel := context.WithCancel(t.Context())
+		tr := w.guard(Policy{})
+		tr.Proxy = func(*http.Request) (*url.URL, error) {
+			cancel()
+			return nil, io.ErrClosedPipe
+		}
+		err := do(tr.Client(), newRequest(t, "GET", "https://a.example/", nil).WithContext(ctx)).err
+		wantReason(t, Redact(err), ReasonCanceled)
 	})
 }

@@ -74,7 +74,7 @@ func (g *guard) dialBare(ctx context.Context, v *verdict, network string, o orig
 		conn, err = g.connect(ctx, v, network, o, addrs, nil)
 	}
 	if err != nil {
-		return nil, explainDeadline(ctx, deadline, err)
+		return nil, explain(ctx, deadline, err)
 	}
 	return conn, nil
 }

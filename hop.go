@@ -96,7 +96,7 @@ func (h *hop) fail(err error) error {
 	if e := h.aborted.Load(); e != nil {
 		err = e
 	} else {
-		err = explainDeadline(h.ctx, h.chain.deadline, err)
+		err = explain(h.ctx, h.chain.deadline, err)
 	}
 	h.release()
 	return at(h.target.host, err)
