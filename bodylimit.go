@@ -101,7 +101,10 @@ func (b *responseBody) Read(p []byte) (n int, err error) {
 // end returns the error that the reader should see for err.
 func (b *responseBody) end(err error) error {
 	h := b.hop
-	// Past the deadline, the body may have ended only because the guard hung up.
+	// After Close or the deadline, the body may have ended only because the guard hung up.
+	if b.closed.Load() {
+		return http.ErrBodyReadAfterClose
+	}
 	if err == io.EOF && !pastDeadline(h.ctx) { //nolint:errorlint // A wrapped EOF is a failure.
 		if !hasBody(h.req) {
 			_ = b.content.Close() // Over HTTP/2, that waits until the connection is idle.

@@ -171,7 +171,7 @@ func TestCloseInterruptsRead(t *testing.T) {
 			wantReason(t, err, allowed)
 			time.AfterFunc(time.Second, func() { resp.Body.Close() })
 			_, err = io.ReadAll(resp.Body)
-			want(t, "failed", err != nil, true)
+			want(t, "during Close", err, http.ErrBodyReadAfterClose)
 			_, err = io.ReadAll(resp.Body)
 			want(t, "after Close", err, http.ErrBodyReadAfterClose)
 		})
