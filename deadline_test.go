@@ -27,9 +27,8 @@ func stallAfter(start http.HandlerFunc) stalling {
 		w.serve("a.example", func(rw http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			start(rw, r)
+			defer freed()
 			stall(rw, r)
-			freed()
-			panic(http.ErrAbortHandler) // To return would end the body well, in a race with the client's hang-up.
 		})
 	}
 }

@@ -131,7 +131,11 @@ func via(urls ...string) (chain string) {
 	return chain
 }
 
-func stall(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+// stall never answers. To return would finish the response, in a race with the client's hang-up.
+func stall(_ http.ResponseWriter, r *http.Request) {
+	<-r.Context().Done()
+	panic(http.ErrAbortHandler)
+}
 
 func flush(w http.ResponseWriter) { _ = http.NewResponseController(w).Flush() }
 
