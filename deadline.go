@@ -12,12 +12,12 @@ const connectTimeout = 30 * time.Second
 // errDeadline tells the policy's deadline from the caller's, as a context's cause.
 var errDeadline = errors.New("Policy.Timeout passed")
 
-// deadline returns when a call that begins at start must end, or zero for never.
-func (p *Policy) deadline(start time.Time) time.Time {
+// deadline returns when a call that begins now must end, or zero for never.
+func (p *Policy) deadline() time.Time {
 	if p.Timeout == NoLimit {
 		return time.Time{}
 	}
-	return start.Add(p.Timeout)
+	return time.Now().Add(p.Timeout)
 }
 
 // withDeadline applies a deadline from Policy.deadline.

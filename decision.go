@@ -24,12 +24,16 @@ type Decision struct {
 
 // LogValue shows the decision as a group, with the refusal's reason and hint.
 func (d Decision) LogValue() slog.Value {
-	verdict, e := "allowed", new(Error)
-	if errors.As(d.Err, &e) || d.Err != nil {
+	verdict := "allowed"
+	switch {
+	case d.Waived:
+		verdict = "waived"
+	case d.Err != nil:
 		verdict = "refused"
 	}
-	if d.Waived {
-		verdict = "waived"
+	e, ok := errors.AsType[*Error](d.Err)
+	if !ok {
+		e = new(Error)
 	}
 	return group(
 		slog.String("verdict", verdict),

@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/safehttp/safehttp/internal/canon"
 )
@@ -59,7 +58,7 @@ func (g *guard) dialBare(ctx context.Context, v *verdict, network string, o orig
 	if err := g.checkEndpoint(v, o, ""); err != nil {
 		return nil, err
 	}
-	deadline := g.deadline(time.Now())
+	deadline := g.deadline()
 	ctx, cancel := withDeadline(ctx, deadline)
 	defer cancel()
 

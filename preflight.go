@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"time"
 )
 
 // CheckURL applies every rule that needs no network, so that a bad URL can be
@@ -53,7 +52,7 @@ func (g *guard) checkRawURL(v *verdict, rawURL string) (*url.URL, target, error)
 
 // checkAnswersFor vets the addresses of u's host as a GET of u would.
 func (g *guard) checkAnswersFor(ctx context.Context, v *verdict, u *url.URL, o origin) error {
-	ctx, cancel := withDeadline(ctx, g.deadline(time.Now()))
+	ctx, cancel := withDeadline(ctx, g.deadline())
 	defer cancel()
 	var proxy *url.URL
 	if g.proxy != nil {

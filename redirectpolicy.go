@@ -112,7 +112,7 @@ func brokenChain() *Error {
 
 func (g *guard) chainAfter(prev *link) chain {
 	if prev == nil {
-		return chain{deadline: g.deadline(time.Now())}
+		return chain{deadline: g.deadline()}
 	}
 	c := prev.chain
 	c.hops++
