@@ -82,6 +82,13 @@ func TestWrapOfTheDefaultClientKeepsWatchOverItsProxy(t *testing.T) {
 	wantReason(t, err, allowed)
 	want(t, "Base asks the environment", c.Transport.(*Transport).Base.Proxy != nil, true)
 	want(t, "the default client's transport", http.DefaultClient.Transport, nil)
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sites("a.example")
+		tr, fake := c.Transport.(*Transport), w.guard(Policy{})
+		tr.Resolver, tr.Base.DialContext = fake.Resolver, fake.Base.DialContext
+		wantConfigError(t, get(c, "http://a.example/").err, "set Transport.Proxy")
+		w.wantUntouched()
+	})
 
 	c, err = NewClient(Policy{})
 	wantReason(t, err, allowed)

@@ -49,7 +49,6 @@ func TestOverLoopback(t *testing.T) {
 	hits := 0
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { hits++ }))
 	defer server.Close()
-	t.Setenv("HTTP_PROXY", server.URL)
 
 	wantReason(t, get(&http.Client{Transport: &Transport{}}, server.URL).err, ReasonPrivateAddress)
 	c, err := NewClient(Policy{AllowPrivate: list{"127.0.0.1"}})
