@@ -9,45 +9,11 @@ import (
 	"strings"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/fault"
 )
 
-// Download returns the whole file at rawURL, or an error:
-//
-//   - [safehttp.ErrBlocked] for a refused link or type, and for any gs:// link;
-//   - [safehttp.ErrTooLarge] for a file over Policy.MaxResponseBytes;
-//   - [safehttp.ErrTimeout] once Policy.Timeout or ctx's deadline has passed;
-//   - [safehttp.ErrFailed] for a network failure, a status other than 2xx, or a
-//     file that is short, partial, empty or in an encoding that was not asked for.
-//
-// The Content-Type decides the type, before the body is read. If there is none,
-// or it is application/octet-stream, the first bytes decide. A body that begins
-// as HTML or SVG is judged as that, whatever it is labeled.
-func (d *Downloader) Download(ctx context.Context, rawURL string) (*File, error) {
-	var data bytes.Buffer
-	file, err := d.Copy(ctx, &data, rawURL)
-	if err != nil {
-		return nil, err
-	}
-	file.Data = data.Bytes()
-	return file, nil
-}
-
-// Copy is [Downloader.Download], but streams the file to w and leaves Data nil.
-//
-// It writes nothing until the type is accepted. After an error, w may hold part
-// of the file, which the caller must discard. The time that w takes counts
-// toward Policy.Timeout. If w fails, the error has [safehttp.ReasonWrite]
-// and wraps that of w.
-func (d *Downloader) Copy(ctx context.Context, w io.Writer, rawURL string) (*File, error) {
-	c, err := d.check(rawURL)
-	if err != nil {
-		return nil, safehttp.Redact(err)
-	}
-	file, err := c.download(ctx, w, rawURL)
-	return file, safehttp.Redact(err)
-}
-
-func (c *config) download(ctx context.Context, w io.Writer, rawURL string) (*File, error) {
+// download streams the file at rawURL to w. The caller has checked rawURL.
+func download(ctx context.Context, c *config, w io.Writer, rawURL string) (*File, error) {
 	if isBucketLink(rawURL) {
 		return nil, &safehttp.Error{Reason: safehttp.ReasonScheme, Message: "a gs:// link can be passed on, but not downloaded"}
 	}
@@ -62,10 +28,10 @@ func (c *config) download(ctx context.Context, w io.Writer, rawURL string) (*Fil
 	defer resp.Body.Close()
 
 	label := parseLabel(resp.Header.Get("Content-Type"))
-	if err := c.checkHeaders(resp, label); err != nil {
+	if err := checkHeaders(c, resp, label); err != nil {
 		return nil, err
 	}
-	// io.ReadFull would give one error for a small file and for a broken one.
+	// io.ReadFull would give the same error for a small file as for a broken transfer.
 	head, err := io.ReadAll(io.LimitReader(resp.Body, sniffLen))
 	if err != nil {
 		return nil, err
@@ -86,8 +52,8 @@ func (c *config) download(ctx context.Context, w io.Writer, rawURL string) (*Fil
 	return &File{URL: source.String(), ContentType: string(contentType)}, nil
 }
 
-// checkHeaders finds what can be found before the body is read.
-func (c *config) checkHeaders(resp *http.Response, label mediaType) error {
+// checkHeaders makes the checks that do not need the body.
+func checkHeaders(c *config, resp *http.Response, label mediaType) error {
 	switch {
 	case resp.StatusCode/100 != 2:
 		return &safehttp.Error{Reason: safehttp.ReasonStatus, Message: fmt.Sprintf("the server answered with status %d", resp.StatusCode)}
@@ -101,15 +67,7 @@ func (c *config) checkHeaders(resp *http.Response, label mediaType) error {
 			return err
 		}
 	}
-	if c.maxBytes != safehttp.NoLimit && resp.ContentLength > c.maxBytes {
-		return &safehttp.Error{
-			Reason:  safehttp.ReasonResponseTooLarge,
-			Message: fmt.Sprintf("the response is larger than %d bytes", c.maxBytes),
-			Hint:    "raise Policy.MaxResponseBytes",
-			Err:     &http.MaxBytesError{Limit: c.maxBytes},
-		}
-	}
-	return nil
+	return fault.CheckContentLength(resp, c.maxBytes)
 }
 
 // isEncoded reports whether the body is other than the file's own bytes, which

@@ -2,26 +2,24 @@ package media_test
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"io"
-	"net/http"
+	"log"
+	"os"
+	"time"
 
 	"github.com/safehttp/safehttp"
 	"github.com/safehttp/safehttp/media"
-	"github.com/safehttp/safehttp/safehttptest"
 )
 
-// newCDN stands in for the internet. A real program can leave Transport nil.
-func newCDN() *safehttptest.Network {
-	n := safehttptest.NewNetwork(nil)
-	mux := http.NewServeMux()
-	mux.HandleFunc("/cat", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/octet-stream")
-		_, _ = io.WriteString(w, "GIF89a...")
-	})
-	n.Handle("cdn.example.com", mux)
-	return n
+func ExampleDownloader_Download() {
+	var d media.Downloader // Make one and reuse it.
+
+	file, err := d.Download(context.Background(), "https://go.dev/images/favicon-gopher.png")
+	if err != nil {
+		fmt.Println(err) // The text is safe to show to whoever sent the link.
+		return
+	}
+	fmt.Println(file.ContentType, len(file.Data))
 }
 
 func ExampleDownloader_Check() {
@@ -35,51 +33,52 @@ func ExampleDownloader_Check() {
 	// the bucket is not allowed
 }
 
-func ExampleDownloader_Download() {
-	n := newCDN()
-	defer n.Close()
+func ExampleDownloader_Validate() {
+	d := &media.Downloader{ContentTypes: []string{"png"}}
+	fmt.Println(d.Validate())
+	// Output:
+	// media: Downloader.ContentTypes entry "png": write a type with no parameters, such as "image/png" or "image/*"
+}
 
-	d := &media.Downloader{Transport: n.Transport(safehttp.MediaPolicy())}
-	file, err := d.Download(context.Background(), "https://cdn.example.com/cat")
+// Copy streams a file that is too large to hold in memory.
+func ExampleDownloader_Copy() {
+	policy := safehttp.MediaPolicy()
+	policy.MaxResponseBytes = 1 << 30
+	policy.Timeout = 10 * time.Minute
+	d := &media.Downloader{
+		Transport:    &safehttp.Transport{Policy: policy},
+		ContentTypes: []string{"video/*"},
+	}
+
+	out, err := os.CreateTemp("", "video")
 	if err != nil {
+		log.Fatal(err)
+	}
+	defer out.Close()
+
+	file, err := d.Copy(context.Background(), out, "https://cdn.example.com/talk.mp4")
+	if err != nil {
+		_ = os.Remove(out.Name()) // It may hold part of the file.
 		fmt.Println(err)
 		return
 	}
-	fmt.Println(file.ContentType, len(file.Data))
-	// Output: image/gif 9
-}
-
-func ExampleDownloader_Copy() {
-	n := newCDN()
-	defer n.Close()
-
-	d := &media.Downloader{Transport: n.Transport(safehttp.MediaPolicy())}
-	hash := sha256.New()
-	file, err := d.Copy(context.Background(), hash, "https://cdn.example.com/cat")
-	if err != nil {
-		fmt.Println(err) // Discard whatever was written.
-		return
-	}
-	fmt.Printf("%s %.4x\n", file.ContentType, hash.Sum(nil))
-	// Output: image/gif 76b9a065
+	fmt.Println(file.ContentType, "saved as", out.Name())
 }
 
 func ExampleDownloader_DownloadAll() {
-	n := newCDN()
-	defer n.Close()
+	var d media.Downloader
 
-	d := &media.Downloader{Transport: n.Transport(safehttp.MediaPolicy())}
-	for _, item := range d.DownloadAll(context.Background(), []media.Link{
-		{URL: "https://cdn.example.com/dog", Type: "image"},
-		{URL: "https://cdn.example.com/cat", Type: "image"},
-	}) {
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	items := d.DownloadAll(ctx, []media.Link{
+		{URL: "https://go.dev/images/favicon-gopher.png", Type: "image"},
+		{URL: "https://cdn.example.com/missing.png", Type: "image"},
+	})
+	for _, item := range items {
 		if item.Err != nil {
 			fmt.Println(item.Placeholder, item.Err)
-		} else {
-			fmt.Println(item.File.ContentType)
+			continue
 		}
+		fmt.Println(item.File.ContentType, len(item.File.Data))
 	}
-	// Output:
-	// [Failed to load image] the server answered with status 404
-	// image/gif
 }

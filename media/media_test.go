@@ -36,6 +36,9 @@ func TestCheck(t *testing.T) {
 		"gs://uploads/../other/a.png":                safehttp.ReasonPathTraversal,
 		"gs://uploads/a/.%2E%2fother":                safehttp.ReasonPathTraversal,
 		`gs://uploads/%252e%252e\other`:              safehttp.ReasonPathTraversal,
+		"gs://uploads/%25%32%65%25%32%65/x":          safehttp.ReasonPathTraversal,
+		"gs://uploads/..%3fx":                        safehttp.ReasonPathTraversal,
+		"gs://uploads/a%00b":                         safehttp.ReasonPathTraversal,
 		"gs://uploads/" + strings.Repeat("a", 1<<14): safehttp.ReasonURLTooLong,
 	} {
 		t.Run(url[:min(len(url), 50)], func(t *testing.T) {

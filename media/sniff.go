@@ -9,7 +9,7 @@ import (
 	"github.com/gabriel-vasile/mimetype"
 )
 
-// sniffLen is how much of a body is seen before its type is settled.
+// sniffLen is the number of bytes that are read to find a file's type.
 const sniffLen = 4096
 
 var (
@@ -49,7 +49,8 @@ func typeOf(label mediaType, head []byte) mediaType {
 	return t
 }
 
-// leadingText returns head from where a browser would begin to read it, with UTF-16's ASCII narrowed.
+// leadingText returns head without the byte order mark and white space that a
+// browser would skip. If head is UTF-16, its ASCII characters become single bytes.
 func leadingText(head []byte) []byte {
 	if bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
 		head = bytes.ReplaceAll(head[2:], []byte{0}, nil)

@@ -9,6 +9,7 @@ import (
 	"github.com/gabriel-vasile/mimetype"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/fault"
 )
 
 // A mediaType is "type/subtype" in lower case. In a typeList, either may be "*".
@@ -27,7 +28,8 @@ var (
 	wildcardType = regexp.MustCompile(`^(` + typeName + `|\*)/\*$`)
 )
 
-// parseLabel reads a Content-Type. One that says nothing of use is typeUnknown.
+// parseLabel reads a Content-Type. It returns typeUnknown for one that is
+// missing, malformed or generic.
 func parseLabel(label string) mediaType {
 	label, _, _ = strings.Cut(label, ";")
 	label = strings.ToLower(strings.TrimSpace(label))
@@ -70,26 +72,26 @@ func parseTypeList(entries []string) (typeList, error) {
 		return typeList{"image/*", "application/pdf"}, nil
 	}
 	if len(entries) == 0 {
-		return nil, configError(field, "an empty list accepts nothing; leave it nil for the default, or set Disabled")
+		return nil, fault.Config("media", field, "an empty list accepts nothing; leave it nil for the default, or set Disabled")
 	}
 	var list typeList
 	for _, entry := range entries {
 		name := strings.ToLower(strings.TrimSpace(entry))
 		switch t := mediaType(name); {
 		case t.isHTML():
-			return nil, entryError(field, entry, "HTML is never accepted; remove it")
+			return nil, fault.ConfigEntry("media", field, entry, "HTML is never accepted; remove it")
 		case exactType.MatchString(name):
 			list = append(list, t.canonical())
 		case wildcardType.MatchString(name):
 			list = append(list, t)
 		default:
-			return nil, entryError(field, entry, `write a type with no parameters, such as "image/png" or "image/*"`)
+			return nil, fault.ConfigEntry("media", field, entry, `write a type with no parameters, such as "image/png" or "image/*"`)
 		}
 	}
 	return list, nil
 }
 
-// check returns the refusal of t, unless the list accepts it.
+// check returns an error unless the list accepts t.
 func (l typeList) check(t mediaType) error {
 	switch {
 	case t.isHTML():

@@ -27,7 +27,7 @@ const (
 	timeout      = 20 * time.Second
 )
 
-// A part reports one link. A real service hands the file's Data to its model or its store.
+// A part is the result for one link. A real service would hand the file's Data to its model or its store.
 type part struct {
 	Type        string `json:"type,omitempty"`
 	Bytes       int    `json:"bytes,omitempty"`
@@ -82,7 +82,7 @@ func main() {
 		Buckets:      strings.FieldsFunc(*buckets, func(r rune) bool { return r == ',' }),
 		Logger:       slog.Default(),
 	}
-	// Otherwise a mistake of ours would reach each client as a 400.
+	// Without this check, a mistake in the configuration would reach every client as a 400.
 	if err := d.Validate(); err != nil {
 		log.Fatal(err)
 	}

@@ -1,0 +1,217 @@
+package media
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/fault"
+)
+
+const defaultConcurrency = 4
+
+// defaultTransport is shared, so that a Downloader that is made for one call
+// does not leave a pool of connections behind.
+var defaultTransport = &safehttp.Transport{Policy: safehttp.MediaPolicy()}
+
+// A Downloader checks and downloads links. The zero value takes images and PDFs
+// from any public host, within 10 seconds and 20 MiB.
+//
+// It is safe for concurrent use. Its fields must not change after its first
+// use. If they are invalid, every call fails with [safehttp.ErrConfig].
+type Downloader struct {
+	// Transport decides which hosts may be reached, and sets the limits. It
+	// must not be report-only or skip certificate checks. If it is nil, the
+	// Downloader uses a shared one with [safehttp.MediaPolicy].
+	Transport *safehttp.Transport
+
+	// Disabled refuses every link.
+	Disabled bool
+
+	// ContentTypes lists the types to accept, such as "image/png", "audio/*"
+	// or "*/*". SVG and other XML can carry script, so no wildcard covers them:
+	// they must be listed by name. HTML is never accepted.
+	// Default: image/* and application/pdf.
+	ContentTypes []string
+
+	// Buckets names the buckets whose gs:// links may be passed on. Such a link
+	// is never downloaded. Default: none.
+	Buckets []string
+
+	// Concurrency bounds the downloads that one call of
+	// [Downloader.DownloadAll] runs at once. Default: 4.
+	Concurrency int
+
+	// Logger, if not nil, gets a warning for each link that DownloadAll fails
+	// to load, with the URL but not its query or userinfo.
+	Logger *slog.Logger
+
+	once   sync.Once
+	config *config
+	err    error
+}
+
+// Validate returns the configuration error, if there is one, so that a program
+// can fail at start-up. The error's text is for the operator.
+//
+// Validate does not freeze the configuration: the fields, and those of the
+// Transport, can still be changed.
+func (d *Downloader) Validate() error {
+	_, err := d.compile(&d.transport().Policy)
+	return err
+}
+
+// Check applies every rule that needs no network, so that a server can answer
+// 400 before any work starts: Disabled, the scheme, userinfo, the policy's
+// lists and the address of an IP literal. A gs:// link passes only if it names
+// an object in one of Buckets.
+//
+// A link that passes may still be refused when it is downloaded.
+func (d *Downloader) Check(rawURL string) error {
+	_, err := d.check(rawURL)
+	return safehttp.Redact(err)
+}
+
+// Download returns the whole file at rawURL, or an error:
+//
+//   - [safehttp.ErrBlocked] for a refused link or type, and for any gs:// link;
+//   - [safehttp.ErrTooLarge] for a file over Policy.MaxResponseBytes;
+//   - [safehttp.ErrTimeout] once Policy.Timeout or ctx's deadline has passed;
+//   - [safehttp.ErrFailed] for a network failure, a status other than 2xx, or a
+//     file that is short, partial, empty or in an encoding that was not asked for.
+//
+// The Content-Type decides the type, before the body is read. If there is none,
+// or it is application/octet-stream, the first bytes decide. A body that begins
+// as HTML or SVG is judged as that, whatever it is labeled.
+func (d *Downloader) Download(ctx context.Context, rawURL string) (*File, error) {
+	var data bytes.Buffer
+	file, err := d.Copy(ctx, &data, rawURL)
+	if err != nil {
+		return nil, err
+	}
+	file.Data = data.Bytes()
+	return file, nil
+}
+
+// Copy is [Downloader.Download], but streams the file to w and leaves Data nil.
+//
+// It writes nothing until the type is accepted. After an error, w may hold part
+// of the file, which the caller must discard. The time that w takes counts
+// toward Policy.Timeout. If w fails, the error has [safehttp.ReasonWrite]
+// and wraps that of w.
+func (d *Downloader) Copy(ctx context.Context, w io.Writer, rawURL string) (*File, error) {
+	c, err := d.check(rawURL)
+	if err != nil {
+		return nil, safehttp.Redact(err)
+	}
+	file, err := download(ctx, c, w, rawURL)
+	return file, safehttp.Redact(err)
+}
+
+// DownloadAll downloads links, Concurrency at a time, and returns an item for
+// each, in order. A failure does not fail the batch. A gs:// link that
+// [Downloader.Check] accepts is passed on, not downloaded.
+//
+// The files are all held in memory and each has its own Policy.Timeout, so
+// bound the number of links, and give ctx a deadline.
+func (d *Downloader) DownloadAll(ctx context.Context, links []Link) []Item {
+	limit := d.Concurrency
+	if limit <= 0 {
+		limit = defaultConcurrency
+	}
+	var group errgroup.Group
+	group.SetLimit(limit)
+	items := make([]Item, len(links))
+	for i, link := range links {
+		group.Go(func() error {
+			items[i] = d.downloadItem(ctx, link)
+			return nil
+		})
+	}
+	_ = group.Wait() // The errors are in the items.
+	return items
+}
+
+func (d *Downloader) downloadItem(ctx context.Context, link Link) Item {
+	var (
+		file *File
+		err  error
+	)
+	if isBucketLink(link.URL) {
+		file, err = &File{URL: link.URL}, d.Check(link.URL)
+	} else {
+		file, err = d.Download(ctx, link.URL)
+	}
+	if err == nil {
+		return Item{File: file}
+	}
+	if d.Logger != nil {
+		d.Logger.WarnContext(ctx, "failed to load media", "url", urlForLog(link.URL), "error", err)
+	}
+	return Item{Err: err, Placeholder: placeholder(link.Type)}
+}
+
+// check is Check before Redact. It also returns the configuration that it used.
+func (d *Downloader) check(rawURL string) (*config, error) {
+	if d.Disabled {
+		return nil, &safehttp.Error{
+			Reason:  safehttp.ReasonMediaDisabled,
+			Message: "links to media are not accepted",
+			Hint:    "clear Downloader.Disabled",
+		}
+	}
+	d.once.Do(func() { d.config, d.err = d.freeze() })
+	if d.err != nil {
+		return nil, d.err
+	}
+	if isBucketLink(rawURL) {
+		return d.config, d.config.buckets.check(rawURL, d.config.maxURLLength)
+	}
+	return d.config, d.config.transport.CheckURL(rawURL)
+}
+
+func (d *Downloader) transport() *safehttp.Transport { return cmp.Or(d.Transport, defaultTransport) }
+
+// freeze compiles the configuration at first use. EffectivePolicy freezes the
+// transport's fields first, so they cannot change after they were validated.
+func (d *Downloader) freeze() (*config, error) {
+	policy, err := d.transport().EffectivePolicy()
+	if err != nil {
+		return nil, err
+	}
+	return d.compile(&policy)
+}
+
+// compile validates the fields against the policy p.
+func (d *Downloader) compile(p *safehttp.Policy) (*config, error) {
+	if err := d.transport().ValidateEnforcing(); err != nil {
+		return nil, err
+	}
+	if err := validatePolicy(p); err != nil {
+		return nil, err
+	}
+	types, err := parseTypeList(d.ContentTypes)
+	if err != nil {
+		return nil, err
+	}
+	buckets, err := parseBucketList(d.Buckets)
+	if err != nil {
+		return nil, err
+	}
+	if d.Concurrency < 0 {
+		return nil, fault.Config("media", "Downloader.Concurrency", "write a positive number, or 0 for the default")
+	}
+	return &config{
+		transport:    d.transport(),
+		types:        types,
+		buckets:      buckets,
+		maxBytes:     p.MaxResponseBytes,
+		maxURLLength: p.MaxURLLength,
+	}, nil
+}
