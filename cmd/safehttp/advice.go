@@ -9,25 +9,30 @@ import (
 	"strings"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/ipclass"
+	"github.com/safehttp/safehttp/internal/policytext"
 )
 
 // advice is the change to the command line that gets a URL past the check that
-// stopped it. It is zero where no flag does.
+// stopped it. It is zero if no flag can do that.
 type advice struct {
-	AddFlag    string `json:"add_flag,omitempty"`
-	RemoveFlag string `json:"remove_flag,omitempty"`
+	addFlag, removeFlag string
 }
 
-// advise takes the effective policy under which a ended in e.
+// advise returns the advice for an attempt that ended in e. The policy p has
+// its defaults filled in.
 func advise(p safehttp.Policy, a attempt, e *safehttp.Error) advice {
 	if e.Reason == safehttp.ReasonDenied {
-		return advice{RemoveFlag: "-deny=" + e.Rule}
+		return advice{removeFlag: "-deny=" + e.Rule}
 	}
 	u, err := url.Parse(a.url)
-	if err != nil || u.Scheme != "https" && u.Scheme != "http" {
+	if err != nil {
 		return advice{}
 	}
-	return advice{AddFlag: flagToAdd(p, u, a.decision.Hop, e)}
+	if u.Scheme != "https" && u.Scheme != "http" { // No flag allows another scheme.
+		return advice{}
+	}
+	return advice{addFlag: flagToAdd(p, u, a.decision.Hop, e)}
 }
 
 func flagToAdd(p safehttp.Policy, u *url.URL, hop int, e *safehttp.Error) string {
@@ -56,40 +61,41 @@ func flagToAdd(p safehttp.Policy, u *url.URL, hop int, e *safehttp.Error) string
 	case safehttp.ReasonTooManyRedirects:
 		return "-max-redirects=" + strconv.Itoa(max(2*p.MaxRedirects, 20)) // Browsers follow 20.
 	case safehttp.ReasonURLTooLong:
-		return "-max-url-length=" + noLimit
+		return "-max-url-length=" + policytext.None
 	case safehttp.ReasonResponseTooLarge:
-		return "-max-response-bytes=" + noLimit
+		return "-max-response-bytes=" + policytext.None
 	case safehttp.ReasonTooManyLookups:
-		return "-max-lookups=" + noLimit
+		return "-max-lookups=" + policytext.None
 	case safehttp.ReasonTimeout:
-		if p.Timeout != safehttp.NoLimit { // A lookup or a connect has a limit of its own.
-			return "-timeout=" + noLimit
+		if p.Timeout != safehttp.NoLimit { // Otherwise a lookup or a connect ran into its own limit.
+			return "-timeout=" + policytext.None
 		}
 	}
 	return ""
 }
 
-var (
-	nat64        = netip.MustParsePrefix("64:ff9b::/96")
-	carrierSpace = netip.MustParsePrefix("100.64.0.0/10")
-)
-
-// privateEntry prefers the host's name, which covers all its answers. A name
-// opens only @private and @loopback, so any other range needs the address.
+// privateEntry returns the AllowPrivate entry that opens the address refused in
+// e. It prefers the host's name, which covers all of its DNS answers. A name
+// opens only @private and @loopback addresses, so other ranges need the address.
 func privateEntry(e *safehttp.Error) string {
-	addr := e.Addr.WithZone("")
-	if nat64.Contains(addr) { // It is judged as the IPv4 address inside.
-		addr, _ = netip.AddrFromSlice(addr.AsSlice()[12:])
-	}
-	_, err := netip.ParseAddr(e.Host)
-	isName := err != nil
-	opensByName := addr.IsPrivate() || addr.IsLoopback() || carrierSpace.Contains(addr) || e.Rule == "@loopback"
-	// A host may be called "private", which is not a valid entry.
-	byName := safehttp.Transport{Policy: safehttp.Policy{AllowPrivate: []string{e.Host}}}
-	if isName && opensByName && byName.Validate() == nil {
+	// The guard judges a NAT64 address as the IPv4 address inside it.
+	addr := ipclass.NAT64(nil).Unwrap(e.Addr.WithZone(""))
+	class := ipclass.Of(addr).Class
+	opensByName := class == ipclass.Private || class == ipclass.Loopback || e.Rule == "@loopback"
+	if opensByName && isNameEntry(e.Host) {
 		return e.Host
 	}
 	return addr.String()
+}
+
+// isNameEntry reports whether host is a name that can be written as an entry.
+// A host may be called "private", which a policy refuses as a slip for "@private".
+func isNameEntry(host string) bool {
+	if _, err := netip.ParseAddr(host); err == nil {
+		return false
+	}
+	t := safehttp.Transport{Policy: safehttp.Policy{AllowPrivate: []string{host}}}
+	return t.Validate() == nil
 }
 
 // originEntry returns the entry that allows u's origin, whose canonical host is host.

@@ -53,7 +53,7 @@ func TestAdviceChangesTheVerdict(t *testing.T) {
 				s, args := newTestSystem(t), strings.Fields(tt.command)
 				r := s.report(t, args...)
 				if r.Reason != tt.reason || r.AddFlag+r.RemoveFlag != tt.want {
-					t.Fatalf("got %s and %+v, want %s and %s", r.Reason, r.advice, tt.reason, tt.want)
+					t.Fatalf("got %s and %+v, want %s and %s", r.Reason, r, tt.reason, tt.want)
 				}
 				args = slices.DeleteFunc(args, func(arg string) bool { return arg == r.RemoveFlag })
 				if r.AddFlag != "" {
@@ -79,8 +79,8 @@ func TestNoAdviceWhereNoFlagHelps(t *testing.T) {
 		"get -max-response-header-bytes=10 http://example.com/hops/0": "http",
 	} {
 		r := newTestSystem(t).report(t, strings.Fields(command)...)
-		if r.Reason != reason || r.advice != (advice{}) {
-			t.Errorf("%s: got %s and %+v, want %s and no advice", command, r.Reason, r.advice, reason)
+		if r.Reason != reason || r.AddFlag+r.RemoveFlag != "" {
+			t.Errorf("%s: got %s and %+v, want %s and no advice", command, r.Reason, r, reason)
 		}
 	}
 }

@@ -19,7 +19,8 @@ const checkSynopsis = `Usage: safehttp check [flags] URL...
 Check says whether the guard allows each URL, and why. It makes no connection.`
 
 const (
-	// maxLookups is kind to a resolver; a policy's limit is meant for a whole server.
+	// maxLookups keeps a long list from flooding the resolver. A policy's own
+	// limit is far higher, since it is meant for a whole server.
 	maxLookups = 64
 	// readAhead bounds the results that wait behind a slow lookup.
 	readAhead = 1024
@@ -62,7 +63,8 @@ func runCheck(ctx context.Context, sys system, args []string) (exitStatus, error
 	}
 
 	total, err := c.checkAll(ctx, items, sys.stdout, cl.json)
-	if err == nil && list != "" { // No counts for half a list: they would pass for the whole.
+	// The counts for part of a list could be mistaken for those of all of it.
+	if err == nil && list != "" {
 		err = total.write(sys.stdout, cl.json)
 	}
 	return total.exitStatus(), err
@@ -181,8 +183,9 @@ func (c *checker) check(ctx context.Context, it item) report {
 	return r
 }
 
-// lookUp waits for room if it must. A lookup that timed out counts against
-// MaxLookups until the resolver returns, and that is no fault of the next URL.
+// lookUp calls CheckDestination, and tries again while too many lookups are in
+// flight. A lookup that timed out still counts against MaxLookups until the
+// resolver returns, and the next URL should not fail for that.
 func (c *checker) lookUp(ctx context.Context, url string) (safehttp.Decision, error) {
 	for pause := time.Millisecond; ; pause *= 2 {
 		decision, err := c.transport.CheckDestination(ctx, url)

@@ -5,23 +5,24 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/policyflag"
 )
 
-// A commandLine holds the flags that both commands take.
+// A commandLine holds the flags that every command takes. A command whose
+// default is not the zero Policy sets policy.Default before it calls guard.
 type commandLine struct {
 	*flag.FlagSet
 	synopsis string
-	policy   policyFlags
+	policy   policyflag.Flags
 	json     bool
 }
 
 func newCommandLine(synopsis string) *commandLine {
 	c := &commandLine{FlagSet: flag.NewFlagSet("safehttp", flag.ContinueOnError), synopsis: synopsis}
-	c.SetOutput(io.Discard) // Its messages quote arguments, which may hold a password.
-	c.policy.register(c.FlagSet)
+	c.SetOutput(io.Discard) // Package flag's messages quote arguments, which may hold a password.
+	c.policy.Register(c.FlagSet)
 	c.BoolVar(&c.json, "json", false, "print one JSON object a line")
 	return c
 }
@@ -42,7 +43,9 @@ func (c *commandLine) parse(sys system, args []string) ([]string, error) {
 			return nil, usageError{err}
 		}
 		rest := c.Args()
-		if used := len(args) - len(rest); len(rest) == 0 || used > 0 && args[used-1] == "--" {
+		used := len(args) - len(rest)
+		afterDashes := used > 0 && args[used-1] == "--"
+		if len(rest) == 0 || afterDashes {
 			return append(operands, rest...), nil
 		}
 		operands, args = append(operands, rest[0]), rest[1:]
@@ -50,8 +53,8 @@ func (c *commandLine) parse(sys system, args []string) ([]string, error) {
 	return operands, nil
 }
 
-// fileVar defines a flag that names one file. It refuses a second name, and an
-// empty one from an unset shell variable, where flag.StringVar would take either.
+// fileVar defines a flag that names one file. Unlike flag.StringVar, it refuses
+// a second name, and the empty name that an unset shell variable gives.
 func (c *commandLine) fileVar(name *string, flagName, usage string) {
 	c.Func(flagName, usage, func(s string) error {
 		if s == "" || *name != "" {
@@ -62,27 +65,15 @@ func (c *commandLine) fileVar(name *string, flagName, usage string) {
 	})
 }
 
-// guard returns the unused transport that the flags describe, and its effective policy.
+// guard returns a transport with the policy that the flags describe, and that
+// policy with its defaults filled in. The transport has not been used, so the
+// caller can still set its hooks.
 func (c *commandLine) guard(sys system) (*safehttp.Transport, safehttp.Policy, error) {
-	policy := c.policy.build()
-	if c.policy.preset == "agent" && len(policy.Allow) == 0 {
-		return nil, policy, usagef("-preset agent needs -allow")
-	}
-	// EffectivePolicy freezes a transport, and the caller may still set a hook.
-	effective, err := (&safehttp.Transport{Policy: policy}).EffectivePolicy()
+	policy, err := c.policy.Policy()
 	if err != nil {
-		return nil, policy, usagef("%s", inFlagTerms.Replace(err.Error()))
+		return nil, policy, usageError{err}
 	}
-	return sys.transport(policy), effective, nil
+	// EffectivePolicy freezes a transport's fields, so it gets one of its own.
+	effective, err := (&safehttp.Transport{Policy: policy}).EffectivePolicy()
+	return sys.transport(policy), effective, err
 }
-
-// inFlagTerms rewords a configuration error for someone who wrote flags, not a Policy.
-var inFlagTerms = strings.NewReplacer(
-	"safehttp: ", "",
-	"Policy.AllowPrivate", "-allow-private",
-	"Policy.Allow", "-allow",
-	"Policy.Deny", "-deny",
-	"Policy.Schemes", "-schemes",
-	"Policy.Ports", "-ports",
-	"Policy.StrictURLs", "-strict-urls",
-)

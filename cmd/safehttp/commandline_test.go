@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"os"
 	"reflect"
@@ -10,17 +11,6 @@ import (
 
 	"github.com/safehttp/safehttp"
 )
-
-func TestParseSize(t *testing.T) {
-	for s, want := range map[string]int64{
-		"1": 1, "10B": 10, "2kB": 2000, "2KiB": 2048, "3 mib": 3 << 20, "1GB": 1e9, "none": safehttp.NoLimit,
-		"": 0, "0": 0, "-1": 0, "1.5MiB": 0, "1M": 0, "MiB": 0, "9999999999GiB": 0,
-	} {
-		if got, err := parseSize[int64](s); got != want || (err != nil) != (want == 0) {
-			t.Errorf("parseSize(%q) = %d, %v; want %d", s, got, err, want)
-		}
-	}
-}
 
 func TestFlagsEditThePreset(t *testing.T) {
 	cl := newCommandLine("")
@@ -34,7 +24,8 @@ func TestFlagsEditThePreset(t *testing.T) {
 	want.AllowUserinfo, want.StrictURLs, want.SkipBlockedAnswers, want.AllowDowngrade = true, false, true, true
 	want.MaxRedirects, want.Timeout, want.MaxLookups = 7, 3*time.Second, 2
 	want.MaxResponseBytes, want.MaxResponseHeaderBytes = 1000, safehttp.NoLimit
-	if got := cl.policy.build(); err != nil || !reflect.DeepEqual(got, want) || strings.Join(operands, " ") != "one two -three" {
+	got, policyErr := cl.policy.Policy()
+	if err := errors.Join(err, policyErr); err != nil || !reflect.DeepEqual(got, want) || strings.Join(operands, " ") != "one two -three" {
 		t.Errorf("got %q, %v and\n%+v, want\n%+v", operands, err, got, want)
 	}
 }

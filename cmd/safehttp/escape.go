@@ -62,8 +62,8 @@ func scanChars(data []byte, atEOF bool) (int, []byte, error) {
 	return size, data[:size], nil
 }
 
-// writeJSON writes v on one line. encoding/json leaves C1 controls and
-// direction overrides raw, and JSON reaches terminals too.
+// writeJSON writes v on one line, safely for a terminal. It escapes the C1
+// controls and direction overrides that encoding/json leaves as they are.
 func writeJSON(w io.Writer, v any) error {
 	var raw strings.Builder
 	enc := json.NewEncoder(&raw)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/fault"
 )
 
 const getSynopsis = `Usage: safehttp get [flags] URL
@@ -36,7 +37,7 @@ func runGet(ctx context.Context, sys system, args []string) (exitStatus, error) 
 	d := download{hops: newHopLog(transport, policy, urls[0]), limit: policy.MaxResponseBytes}
 	reports := sys.stderr
 	if path == "" || path == "-" {
-		d.out = &output{Writer: sys.stdout, terminal: sys.stdout.terminal}
+		d.out = &output{w: sys.stdout, terminal: sys.stdout.terminal}
 	} else {
 		if d.out, err = createOutput(path); err != nil {
 			return exitFailed, err
@@ -53,7 +54,7 @@ func runGet(ctx context.Context, sys system, args []string) (exitStatus, error) 
 		d.progress = sys.stderr
 	}
 
-	r := d.hops.conclude(d.run(ctx, urls[0]))
+	r := d.hops.finalReport(d.run(ctx, urls[0]))
 	if !*verbose {
 		r.Hops = nil
 	}
@@ -66,11 +67,12 @@ func runGet(ctx context.Context, sys system, args []string) (exitStatus, error) 
 	return r.Verdict.exitStatus(), r.write(reports, cl.json)
 }
 
+// A download is one run of the get command.
 type download struct {
 	hops     *hopLog
 	limit    int64
 	out      *output
-	progress io.Writer // nil: show none
+	progress io.Writer // nil to show no progress
 	received atomic.Int64
 }
 
@@ -85,13 +87,13 @@ func (d *download) run(ctx context.Context, url string) error {
 	}
 	defer resp.Body.Close()
 
-	switch code := resp.StatusCode; {
-	case code/100 != 2, code == http.StatusPartialContent: // No range was asked for.
+	// No range was asked for, so a 206 is not the whole file either.
+	if code := resp.StatusCode; code/100 != 2 || code == http.StatusPartialContent {
 		status := strings.TrimSpace(fmt.Sprint(code, " ", http.StatusText(code)))
 		return &safehttp.Error{Reason: safehttp.ReasonStatus, Message: "the server answered " + status}
-	case d.limit != safehttp.NoLimit && resp.ContentLength > d.limit: // Half a file is of no use.
-		message := fmt.Sprintf("the response has %d bytes, and the limit is %d", resp.ContentLength, d.limit)
-		return &safehttp.Error{Reason: safehttp.ReasonResponseTooLarge, Message: message}
+	}
+	if err := fault.CheckContentLength(resp, d.limit); err != nil {
+		return err
 	}
 	if d.progress != nil {
 		defer showProgress(d.progress, &d.received, resp.ContentLength)()
@@ -100,12 +102,12 @@ func (d *download) run(ctx context.Context, url string) error {
 }
 
 type countingReader struct {
-	io.Reader
+	body  io.Reader
 	count *atomic.Int64
 }
 
 func (r countingReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
+	n, err := r.body.Read(p)
 	r.count.Add(int64(n))
 	return n, err
 }

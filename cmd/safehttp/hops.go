@@ -14,14 +14,15 @@ import (
 type hopLog struct {
 	guard  *safehttp.Transport
 	policy safehttp.Policy
-	url    string    // as typed; parsing can drop the colon that shows a password
+	url    string    // as typed, since parsing can drop the colon that marks a password
 	live   io.Writer // if not nil, gets a line for each hop
 
 	last attempt
 	hops []report
 }
 
-// newHopLog takes a guard that has not been used, and its effective policy.
+// newHopLog takes a guard and its effective policy. The guard must not have
+// been used, because newHopLog sets its OnDecision.
 func newHopLog(guard *safehttp.Transport, policy safehttp.Policy, url string) *hopLog {
 	l := &hopLog{guard: guard, policy: policy, url: url, last: attempt{url: url}}
 	guard.OnDecision = func(_ context.Context, d safehttp.Decision) { l.last.decision = d }
@@ -48,14 +49,14 @@ func (l *hopLog) RoundTrip(req *http.Request) (*http.Response, error) {
 		hop.Status, outcome = resp.StatusCode, strconv.Itoa(resp.StatusCode)
 	}
 	if l.live != nil {
-		_, _ = fmt.Fprintf(l.live, "hop %d: %s  %s%s\n", len(l.hops), outcome, shorten(hop.URL), inParentheses(hop.grounds()))
+		_, _ = fmt.Fprintf(l.live, "hop %d: %s  %s%s\n", len(l.hops), outcome, shorten(hop.URL), inParentheses(hop.addressAndRule()))
 	}
 	l.hops = append(l.hops, hop)
 	return resp, err
 }
 
-// conclude reports on the download, which ended in err.
-func (l *hopLog) conclude(err error) report {
+// finalReport describes the whole download, which ended in err.
+func (l *hopLog) finalReport(err error) report {
 	l.last.err = err
 	r := l.last.report(l.policy)
 	if len(l.hops) > 0 {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -17,13 +16,14 @@ import (
 
 // An output is where a download goes.
 type output struct {
-	io.Writer
+	w        io.Writer
 	terminal bool
 	file     *os.File // nil for standard output
 	target   string   // if set, file is temporary, and takes this name once complete
 }
 
-// createOutput runs before the request, so that a bad path costs no download.
+// createOutput opens the output for path. It runs before the request, so that
+// a bad path is found before anything is downloaded.
 func createOutput(path string) (*output, error) {
 	o, err := openOutput(path)
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
@@ -42,7 +42,7 @@ func openOutput(path string) (*output, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &output{Writer: file, file: file, terminal: term.IsTerminal(int(file.Fd()))}, nil
+		return &output{w: file, file: file, terminal: term.IsTerminal(int(file.Fd()))}, nil
 	case exists:
 		mode = info.Mode().Perm()
 		if path, err = filepath.EvalSymlinks(path); err != nil {
@@ -51,7 +51,8 @@ func openOutput(path string) (*output, error) {
 	case !errors.Is(err, fs.ErrNotExist):
 		return nil, err
 	}
-	// Beside the target, since a rename cannot cross file systems. os.CreateTemp would ignore the umask.
+	// The temporary file goes beside the target, since a rename cannot cross
+	// file systems. os.CreateTemp is not used because it ignores the umask.
 	temporary := filepath.Join(filepath.Dir(path), ".safehttp-"+rand.Text()+".part")
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode) //nolint:gosec // The user names the directory.
 	if err != nil {
@@ -60,12 +61,12 @@ func openOutput(path string) (*output, error) {
 	if exists {
 		_ = file.Chmod(mode) // The umask can only have narrowed it, so a failure is safe.
 	}
-	return &output{Writer: file, file: file, target: path}, nil
+	return &output{w: file, file: file, target: path}, nil
 }
 
 // Write marks its errors, to tell them from those of reading the body.
 func (o *output) Write(p []byte) (int, error) {
-	n, err := o.Writer.Write(p)
+	n, err := o.w.Write(p)
 	return n, outputError(err)
 }
 
@@ -79,7 +80,10 @@ func (o *output) fill(body io.Reader) (err error) {
 	if err != nil || o.target == "" {
 		return err
 	}
-	if err := cmp.Or(o.file.Sync(), o.file.Close()); err != nil {
+	if err := o.file.Sync(); err != nil {
+		return outputError(err)
+	}
+	if err := o.file.Close(); err != nil {
 		return outputError(err)
 	}
 	return outputError(os.Rename(o.file.Name(), o.target))

@@ -15,7 +15,7 @@ const progressInterval = 200 * time.Millisecond
 func showProgress(w io.Writer, received *atomic.Int64, total int64) (stop func()) {
 	start, width := time.Now(), 0
 	draw := func(end string) {
-		// Padding erases the last line on every console; an escape sequence does not.
+		// Spaces erase the previous line. Not every console knows the escape sequence for that.
 		line := progressLine(received.Load(), total, time.Since(start))
 		width = max(width, len(line))
 		_, _ = fmt.Fprintf(w, "\r%-*s%s", width, line, end)
@@ -44,7 +44,7 @@ func progressLine(received, total int64, elapsed time.Duration) string {
 	if total > 0 {
 		line = fmt.Sprintf("%3d%%  %s of %s", 100*received/total, line, formatSize(float64(total)))
 	}
-	if elapsed >= progressInterval { // Any sooner, the rate is that of a buffer.
+	if elapsed >= progressInterval { // An earlier rate would measure only a buffer.
 		line += "  " + formatSize(float64(received)/elapsed.Seconds()) + "/s"
 	}
 	return line

@@ -1,14 +1,9 @@
 package main
 
 import (
-	"cmp"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/netip"
-	"os"
 	"strings"
 
 	"github.com/safehttp/safehttp"
@@ -33,10 +28,11 @@ func (v verdict) exitStatus() exitStatus {
 	}
 }
 
-// reasonBadLine is the command's own: no URL could be read from a line of a list.
+// reasonBadLine means that no URL could be read from a line of a list. Only
+// the command gives this reason.
 const reasonBadLine safehttp.Reason = "bad_line"
 
-// A report is what became of one URL. Scripts depend on its JSON keys.
+// A report is the result for one URL. Scripts depend on its JSON keys.
 type report struct {
 	Line    int             `json:"line,omitempty"`
 	URL     string          `json:"url,omitempty"`
@@ -47,56 +43,15 @@ type report struct {
 	Host    string          `json:"host,omitempty"`
 	Address netip.Addr      `json:"address,omitzero"`
 	Rule    string          `json:"rule,omitempty"`
-	advice
+
+	AddFlag    string `json:"add_flag,omitempty"`
+	RemoveFlag string `json:"remove_flag,omitempty"`
 
 	// For a download.
 	FinalURL string   `json:"final_url,omitempty"`
 	Status   int      `json:"status,omitempty"`
 	Bytes    *int64   `json:"bytes,omitempty"`
 	Hops     []report `json:"hops,omitempty"`
-}
-
-// An attempt is one URL put to the guard, and the outcome.
-type attempt struct {
-	url      string
-	decision safehttp.Decision // zero where the guard gave none
-	err      error
-}
-
-func (a attempt) report(p safehttp.Policy) report {
-	r := report{URL: hideUserinfo(a.url), Verdict: allowed, Address: a.decision.Addr, Rule: a.decision.Rule}
-	if a.err == nil {
-		return r
-	}
-	e, _ := errors.AsType[*safehttp.Error](safehttp.Redact(a.err))
-	r.Verdict = failed
-	if errors.Is(e, safehttp.ErrBlocked) {
-		r.Verdict = refused
-	}
-	r.Reason, r.Message, r.Cause, r.Host = e.Reason, e.Message, causeOf(e), e.Host
-	r.Address, r.Rule = cmp.Or(e.Addr, r.Address), cmp.Or(e.Rule, r.Rule)
-	r.advice = advise(p, a, e)
-	return r
-}
-
-// causeOf describes the causes that are known to hold no URL.
-func causeOf(err error) string {
-	if e, ok := errors.AsType[*net.DNSError](err); ok {
-		return e.Err
-	}
-	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return e.Err.Error()
-	}
-	if e, ok := errors.AsType[*net.OpError](err); ok {
-		return e.Err.Error()
-	}
-	if e, ok := errors.AsType[*os.PathError](err); ok {
-		return e.Err.Error()
-	}
-	if e, ok := errors.AsType[*os.LinkError](err); ok {
-		return e.Err.Error()
-	}
-	return ""
 }
 
 func (r report) write(w io.Writer, asJSON bool) error {
@@ -112,7 +67,7 @@ func (r report) write(w io.Writer, asJSON bool) error {
 		b.WriteString("  " + shorten(r.URL))
 	}
 	if r.Verdict == allowed {
-		b.WriteString(inParentheses(r.grounds()))
+		b.WriteString(inParentheses(r.addressAndRule()))
 	} else {
 		for _, detail := range r.details() {
 			b.WriteString("\n         " + detail)
@@ -133,8 +88,8 @@ func (r report) details() []string {
 		why += " (" + r.Cause + ")"
 	}
 	lines = append(lines, escape(why))
-	if grounds := r.grounds(); grounds != "" {
-		lines = append(lines, grounds)
+	if text := r.addressAndRule(); text != "" {
+		lines = append(lines, text)
 	}
 	if r.AddFlag != "" {
 		lines = append(lines, "to change this, add "+escape(shellWord(r.AddFlag)))
@@ -145,8 +100,8 @@ func (r report) details() []string {
 	return lines
 }
 
-// grounds names the address and the rule that decided, where there are any.
-func (r report) grounds() string {
+// addressAndRule names the address and the rule that decided, if there are any.
+func (r report) addressAndRule() string {
 	var parts []string
 	if r.Address.IsValid() {
 		parts = append(parts, "address "+r.Address.String())

@@ -14,16 +14,16 @@ var (
 	userinfo      = regexp.MustCompile(`://[^/?#]*@`)
 )
 
-// hideUserinfo returns rawURL without its password, or its user name, which is
-// often a token. url.URL.Redacted would not do, since the URLs that people ask
-// about are often those that do not parse.
+// hideUserinfo hides rawURL's password, and also its user name, which is often
+// a token. url.URL.Redacted is not enough, because people often ask about URLs
+// that do not parse.
 func hideUserinfo(rawURL string) string {
 	at := strings.LastIndexByte(rawURL, '@')
 	switch {
 	case at < 0:
 		return rawURL
 	case hasClearAuthority(rawURL):
-		return userinfo.ReplaceAllLiteralString(rawURL, "://"+hidden+"@") // in a URL in the query too
+		return userinfo.ReplaceAllLiteralString(rawURL, "://"+hidden+"@") // This covers a URL in the query too.
 	default:
 		return leadingScheme.FindString(rawURL) + hidden + rawURL[at:]
 	}

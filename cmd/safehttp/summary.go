@@ -40,7 +40,7 @@ func (s *summary) add(r report) {
 	s.Reasons[r.Reason]++
 }
 
-// exitStatus puts a failure first, since it leaves a URL with no verdict.
+// exitStatus ranks a failure above a refusal, since it leaves a URL with no verdict.
 func (s *summary) exitStatus() exitStatus {
 	switch {
 	case s.Failed > 0:

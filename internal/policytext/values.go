@@ -1,9 +1,8 @@
-package main
+package policytext
 
 import (
 	"errors"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -11,29 +10,11 @@ import (
 	"github.com/safehttp/safehttp"
 )
 
-// noLimit is how a flag spells safehttp.NoLimit. Zero is refused: a Policy reads
-// it as the default, and a person as "nothing" or as "anything".
-const noLimit = "none"
+// None is how [safehttp.NoLimit] is written. Zero is refused as a limit: a
+// Policy reads it as the default, but a person may mean "nothing" or "anything".
+const None = "none"
 
-var passwordInList = regexp.MustCompile(`:[^/]*[^/,\s]@`)
-
-func parseList[T any](s string, parse func(string) (T, error)) ([]T, error) {
-	// Once split at a comma, half a password could no longer be known and hidden.
-	if passwordInList.MatchString(s) {
-		return nil, errors.New("write it without a user name or password")
-	}
-	var items []T
-	for part := range strings.SplitSeq(s, ",") {
-		item, err := parse(strings.TrimSpace(part))
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	return items, nil
-}
-
-// parseEntry refuses an empty entry, or -allow "$UNSET" would allow every host.
+// parseEntry refuses an empty entry. Otherwise -allow "$UNSET" would allow every host.
 func parseEntry(s string) (string, error) {
 	if s == "" {
 		return "", errors.New("an entry is empty")
@@ -47,6 +28,14 @@ func parsePort(s string) (int, error) {
 		return 0, errors.New("write ports from 1 to 65535")
 	}
 	return int(port), nil
+}
+
+func parseSwitch(s string) (bool, error) {
+	on, err := strconv.ParseBool(s)
+	if err != nil {
+		return false, errors.New("write true or false")
+	}
+	return on, nil
 }
 
 func parseRedirectMode(s string) (safehttp.RedirectMode, error) {
@@ -69,8 +58,9 @@ func parseMaxRedirects(s string) (int, error) {
 	return n, nil
 }
 
-func parseCount(s string) (int, error) {
-	if s == noLimit {
+// ParseCount reads a positive number, or [None].
+func ParseCount(s string) (int, error) {
+	if s == None {
 		return safehttp.NoLimit, nil
 	}
 	n, err := strconv.Atoi(s)
@@ -80,8 +70,9 @@ func parseCount(s string) (int, error) {
 	return n, nil
 }
 
-func parseTimeout(s string) (time.Duration, error) {
-	if s == noLimit {
+// ParseDuration reads a positive time with its unit, such as "10s", or [None].
+func ParseDuration(s string) (time.Duration, error) {
+	if s == None {
 		return safehttp.NoLimit, nil
 	}
 	d, err := time.ParseDuration(s)
@@ -97,15 +88,25 @@ var sizeUnits = map[string]int64{
 	"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
 }
 
-func parseSize[T int | int64](s string) (T, error) {
-	if s == noLimit {
+var errSize = errors.New("write a positive whole number of bytes, kB, MB, GB, KiB, MiB or GiB, or none")
+
+// ParseSize reads a positive number of bytes, such as "2048" or "5MiB", or [None].
+func ParseSize[T int | int64](s string) (T, error) {
+	if s == None {
 		return safehttp.NoLimit, nil
 	}
 	suffix := strings.TrimLeft(s, "0123456789")
-	unit := sizeUnits[strings.ToLower(strings.TrimSpace(suffix))]
-	n, err := strconv.ParseInt(strings.TrimSuffix(s, suffix), 10, 64)
-	if err != nil || n == 0 || unit == 0 || n > math.MaxInt64/unit || int64(T(n*unit)) != n*unit {
-		return 0, errors.New("write a positive whole number of bytes, kB, MB, GB, KiB, MiB or GiB, or none")
+	unit, ok := sizeUnits[strings.ToLower(strings.TrimSpace(suffix))]
+	if !ok {
+		return 0, errSize
 	}
-	return T(n * unit), nil
+	n, err := strconv.ParseInt(strings.TrimSuffix(s, suffix), 10, 64)
+	if err != nil || n == 0 || n > math.MaxInt64/unit {
+		return 0, errSize
+	}
+	size := T(n * unit)
+	if int64(size) != n*unit { // An int may have only 32 bits.
+		return 0, errSize
+	}
+	return size, nil
 }
