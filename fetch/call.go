@@ -15,88 +15,90 @@ import (
 	"github.com/safehttp/safehttp"
 )
 
-// A call is a request whose arguments have been checked.
+// A Redirect is a redirect that was followed.
+type Redirect struct {
+	From   string `json:"from"`
+	To     string `json:"to"`
+	Status int    `json:"status"`
+}
+
+// A call is one request whose arguments have been checked.
 type call struct {
+	config       *config
 	method, url  string
-	header       http.Header // the fixed headers included
+	header       http.Header // includes the fixed headers
 	body         []byte
 	maxBytes     int64
-	timeout      time.Duration // 0 leaves it to the policy
+	timeout      time.Duration // 0 means that only the policy's applies
 	follow       bool
 	maxRedirects int
+
+	redirects []Redirect // those followed so far
 }
 
-// get returns a call that only the policy limits.
-func (c *config) get(url string) call {
-	return call{
-		method: http.MethodGet, url: url, header: c.fixed.Clone(),
-		maxBytes: math.MaxInt64, follow: true, maxRedirects: c.policy.MaxRedirects,
+// newGet returns a GET that only the policy limits.
+func newGet(c *config, url string) *call {
+	return &call{
+		config:       c,
+		method:       http.MethodGet,
+		url:          url,
+		header:       c.fixed.Clone(),
+		maxBytes:     math.MaxInt64,
+		follow:       true,
+		maxRedirects: c.policy.MaxRedirects,
 	}
 }
 
-// send returns the response of the hop that answered, and the redirects that led to it.
-func (c *config) send(ctx context.Context, call call) (*http.Response, []Redirect, error) {
-	if call.url == "" {
-		return nil, nil, badArgument("url is required")
+// send makes the request and returns the final response.
+func (c *call) send(ctx context.Context) (*http.Response, error) {
+	if c.url == "" {
+		return nil, badArgument("url is required")
 	}
-	req, err := http.NewRequestWithContext(ctx, call.method, call.url, bytes.NewReader(call.body))
+	req, err := http.NewRequestWithContext(ctx, c.method, c.url, bytes.NewReader(c.body))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	req.Header = call.header
-	// net/http turns a userinfo into an Authorization header.
-	if req.URL.User != nil && (c.hasSecret() || c.isFixed("Authorization")) {
-		return nil, nil, &safehttp.Error{Reason: safehttp.ReasonUserinfo, Message: "the URL must not have a user name or password"}
+	req.Header = c.header
+	if err := c.config.fixed.CheckFirstURL(req.URL); err != nil {
+		return nil, err
 	}
-	if err := c.checkScheme(req.URL); err != nil {
-		return nil, nil, err
-	}
-
-	redirects := []Redirect{}
-	client := http.Client{Transport: c.transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if !call.follow || c.policy.Redirects == safehttp.RedirectNever {
-			return http.ErrUseLastResponse
-		}
-		if len(via) > call.maxRedirects {
-			return &safehttp.Error{Reason: safehttp.ReasonTooManyRedirects, Message: fmt.Sprintf("stopped after %d redirects", call.maxRedirects)}
-		}
-		if err := c.checkScheme(next.URL); err != nil {
-			return err
-		}
-		c.dropCredentials(next)
-		redirects = append(redirects, Redirect{From: show(via[len(via)-1].URL), To: show(next.URL), Status: next.Response.StatusCode})
-		return c.transport.CheckRedirect(next, via)
-	}}
+	c.redirects = []Redirect{} // In JSON, that is [] and not null.
+	client := http.Client{Transport: c.config.transport, CheckRedirect: c.checkRedirect}
 	resp, err := client.Do(req)
 	if err != nil {
-		return nil, nil, withContextError(ctx, err)
+		return nil, withContextError(ctx, err)
 	}
-	return resp, redirects, nil
+	return resp, nil
 }
 
-func (c *config) checkScheme(u *url.URL) error {
-	if c.httpsOnly && u.Scheme != "https" {
-		return &safehttp.Error{
-			Reason:  safehttp.ReasonScheme,
-			Message: "the URL must begin with https://",
-			Hint:    `Tool.Header holds a secret; to send it in the clear, list "http" in Policy.Schemes`,
-		}
+func (c *call) checkRedirect(next *http.Request, via []*http.Request) error {
+	if !c.follow || c.config.policy.Redirects == safehttp.RedirectNever {
+		return http.ErrUseLastResponse
 	}
-	return nil
+	if len(via) > c.maxRedirects {
+		return &safehttp.Error{Reason: safehttp.ReasonTooManyRedirects, Message: fmt.Sprintf("stopped after %d redirects", c.maxRedirects)}
+	}
+	if err := c.config.fixed.CheckScheme(next.URL); err != nil {
+		return err
+	}
+	c.dropCredentials(next)
+	from := via[len(via)-1].URL
+	c.redirects = append(c.redirects, Redirect{From: displayURL(from), To: displayURL(next.URL), Status: next.Response.StatusCode})
+	return c.config.transport.CheckRedirect(next, via)
 }
 
-// dropCredentials removes the caller's credentials from a redirect. The host's
-// are left to the transport, which keeps them inside the first origin.
-func (c *config) dropCredentials(next *http.Request) {
-	next.URL.User = nil // A relative Location inherits it.
+// dropCredentials removes the caller's credentials from a redirect. Fixed
+// headers are left to the transport, which keeps them inside the first origin.
+func (c *call) dropCredentials(next *http.Request) {
+	next.URL.User = nil // A relative Location inherits the userinfo.
 	for _, name := range []string{"Authorization", "Cookie"} {
-		if !c.isFixed(name) {
+		if !c.config.fixed.Has(name) {
 			next.Header.Del(name)
 		}
 	}
 }
 
-// readBody returns at most limit bytes of resp's body, and whether it is incomplete.
+// readBody returns at most limit bytes of resp's body, and reports whether they are incomplete.
 func readBody(ctx context.Context, resp *http.Response, limit int64) (raw []byte, truncated bool, err error) {
 	raw, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, limit))
 	if err == nil {
@@ -105,7 +107,7 @@ func readBody(ctx context.Context, resp *http.Response, limit int64) (raw []byte
 	if _, capped := errors.AsType[*http.MaxBytesError](err); capped {
 		return raw, true, nil
 	}
-	// A server that stops early may close, reset the connection, or reset an HTTP/2 stream.
+	// A server that stops early may close the connection, reset it, or reset an HTTP/2 stream.
 	short := errors.Is(err, io.ErrUnexpectedEOF) || int64(len(raw)) < resp.ContentLength
 	if short && ctx.Err() == nil && errors.Is(safehttp.Redact(err), safehttp.ErrFailed) {
 		return raw, true, nil
@@ -113,8 +115,8 @@ func readBody(ctx context.Context, resp *http.Response, limit int64) (raw []byte
 	return nil, false, withContextError(ctx, err)
 }
 
-// withContextError keeps err's class where net/http has returned a context's
-// own cause, which may be any error.
+// withContextError adds ctx.Err() to err. net/http may return the context's
+// cause instead, which can be any error and so would lose the class.
 func withContextError(ctx context.Context, err error) error {
 	if ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
 		return fmt.Errorf("%w: %w", ctx.Err(), err)
@@ -122,8 +124,8 @@ func withContextError(ctx context.Context, err error) error {
 	return err
 }
 
-// show returns u as the caller may see it: with no userinfo, and fit for JSON.
-func show(u *url.URL) string {
+// displayURL returns u as the caller may see it: without its userinfo, and in valid UTF-8.
+func displayURL(u *url.URL) string {
 	shown := *u
 	shown.User = nil
 	return validUTF8(shown.String())

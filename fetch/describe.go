@@ -10,18 +10,11 @@ import (
 	"github.com/safehttp/safehttp"
 )
 
-// Describe returns a few lines for a prompt: the URLs, methods and limits that
-// a [Request] may ask for. It shows Policy.Allow, but nothing of the fixed
-// headers, Deny or AllowPrivate. For an invalid Tool it says that every call
-// fails, and [Tool.Validate] says why.
-func (t *Tool) Describe() string {
-	c, err := t.config()
-	if err != nil {
-		return "This tool is not configured correctly, and every call fails."
-	}
+// describe returns the text of Tool.Describe.
+func describe(c *config) string {
 	p := &c.policy
 	schemes := p.Schemes
-	if c.httpsOnly {
+	if c.fixed.HTTPSOnly() {
 		schemes = []string{"https"}
 	}
 	lines := []string{
@@ -32,10 +25,10 @@ func (t *Tool) Describe() string {
 		lines = append(lines, fmt.Sprintf("Ports: %s, and any that an allowed URL names", strings.Trim(fmt.Sprint(p.Ports), "[]")))
 	}
 	lines = append(lines, "Methods: "+list(c.methods()))
-	if c.hasSecret() {
+	if c.fixed.HasSecret() {
 		lines = append(lines, "Request headers: "+list(c.openHeaders()))
 	} else if p.RequestHeaders != nil {
-		lines = append(lines, "Request headers: "+list(slices.DeleteFunc(slices.Clone(p.RequestHeaders), c.isFixed)))
+		lines = append(lines, "Request headers: "+list(slices.DeleteFunc(slices.Clone(p.RequestHeaders), c.fixed.Has)))
 	}
 	if slices.Contains(c.methods(), http.MethodPost) {
 		lines = append(lines, fmt.Sprintf("Request body: at most %d bytes", lower(maxRequestBody, p.MaxRequestBytes)))

@@ -1,27 +1,19 @@
 package fetch
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
-	"net/http"
-	"slices"
-	"strings"
-	"time"
-
-	"golang.org/x/net/http/httpguts"
-
-	"github.com/safehttp/safehttp"
+	_ "embed"
+	"encoding/json"
+	"unicode/utf8"
 )
 
-// A Request holds the arguments of [Tool.Do]. A field's zero value is its
-// default. It unmarshals from the JSON that [RequestSchema] describes.
+// A Request holds the arguments of [Tool.Do]. A field's zero value means its
+// default. A Request unmarshals from the JSON that [RequestSchema] describes.
 type Request struct {
 	// URL is required.
 	URL string `json:"url"`
 	// Method is GET, HEAD or POST, in any case. POST needs a Policy.Allow. Default: GET.
 	Method string `json:"method,omitempty"`
-	// Headers is printable ASCII, at most 64 KiB in all. Its Authorization and
+	// Headers must be printable ASCII, at most 64 KiB in all. Authorization and
 	// Cookie are dropped on every redirect.
 	Headers map[string]string `json:"headers,omitempty"`
 	// Body is for POST, and at most 1 MiB. In JSON it is a string or {"_b64": "..."}.
@@ -30,9 +22,9 @@ type Request struct {
 	MaxBytes int64 `json:"max_bytes,omitempty"`
 	// TimeoutSeconds bounds the whole call: 1 to 120. Default: 30.
 	TimeoutSeconds float64 `json:"timeout_s,omitempty"`
-	// FollowRedirects follows what the policy allows. Without it a 3xx is the result.
+	// FollowRedirects follows the redirects that the policy allows. Without it, a 3xx is the result.
 	FollowRedirects bool `json:"follow_redirects,omitempty"`
-	// MaxRedirects is 0 to 5; one redirect more is a refusal. Default: 3.
+	// MaxRedirects is 0 to 5. A longer chain of redirects is refused. Default: 3.
 	MaxRedirects *int `json:"max_redirects,omitempty"`
 }
 
@@ -41,119 +33,112 @@ const (
 	maxRequestHeaders = 64 << 10
 )
 
-var toolMethods = []string{http.MethodGet, http.MethodHead, http.MethodPost}
+//go:embed request.schema.json
+var requestSchema string
 
-// A limit is a numeric argument.
-type limit struct {
-	key                string
-	min, fallback, max int
+// RequestSchema returns the JSON Schema of a [Request], for a tool's definition.
+func RequestSchema() json.RawMessage { return json.RawMessage(requestSchema) }
+
+// UnmarshalJSON replaces r with a model's arguments. It refuses unknown and
+// repeated keys, and takes null for the default. Its error is
+// [safehttp.ErrBlocked], and its text can go to the model.
+//
+// [json.Unmarshal] reports malformed JSON itself, with an error of its own.
+// Call UnmarshalJSON directly to get ErrBlocked in that case too.
+func (r *Request) UnmarshalJSON(data []byte) error {
+	members, ok := splitObject(data)
+	if !ok {
+		return badArgument("the arguments must be a JSON object that has each key once")
+	}
+	var req Request
+	for _, m := range members {
+		if err := req.set(m.key, m.value); err != nil {
+			return err
+		}
+	}
+	*r = req
+	return nil
 }
 
-var (
-	bytesLimit     = limit{"max_bytes", 1 << 10, 4 << 20, 16 << 20}
-	timeoutLimit   = limit{"timeout_s", 1, 30, 120}
-	redirectsLimit = limit{"max_redirects", 0, 3, 5}
-)
+// MarshalJSON writes what [Request.UnmarshalJSON] reads.
+func (r Request) MarshalJSON() ([]byte, error) {
+	type fields Request // This type has no MarshalJSON, so Marshal does not recurse.
+	out := struct {
+		fields
+		Body any `json:"body,omitempty"`
+	}{fields: fields(r)}
+	if !utf8.Valid(r.Body) {
+		out.Body = map[string][]byte{"_b64": r.Body}
+	} else if len(r.Body) > 0 {
+		out.Body = string(r.Body)
+	}
+	return json.Marshal(out)
+}
 
-func (l limit) check(n float64) error {
-	if n >= float64(l.min) && n <= float64(l.max) { // false for NaN
+func (r *Request) set(key string, value json.RawMessage) error {
+	switch key {
+	case "url":
+		return unmarshal(value, &r.URL, "url must be a string")
+	case "method":
+		return unmarshal(value, &r.Method, "method must be GET, HEAD or POST")
+	case "headers":
+		return r.setHeaders(value)
+	case "body":
+		return r.setBody(value)
+	case bytesLimit.key:
+		return bytesLimit.unmarshal(value, true, func(n float64) { r.MaxBytes = int64(n) })
+	case timeoutLimit.key:
+		return timeoutLimit.unmarshal(value, false, func(n float64) { r.TimeoutSeconds = n })
+	case "follow_redirects":
+		return unmarshal(value, &r.FollowRedirects, "follow_redirects must be true or false")
+	case redirectsLimit.key:
+		return redirectsLimit.unmarshal(value, true, func(n float64) { r.MaxRedirects = new(int(n)) })
+	}
+	return badArgument("%+.32q is not an argument; use url, method, headers, body, max_bytes, timeout_s, follow_redirects or max_redirects", key)
+}
+
+func (r *Request) setHeaders(value json.RawMessage) error {
+	const want = "headers must be an object of strings that has each name once"
+	if isNull(value) {
 		return nil
 	}
-	return l.refusal("a number")
-}
-
-func (l limit) refusal(kind string) error {
-	return badArgument("%s must be %s from %d to %d", l.key, kind, l.min, l.max)
-}
-
-// admit checks the caller's arguments and returns the call that they ask for.
-// It leaves the policy's limits to the transport, which holds the call to them.
-func (c *config) admit(req Request) (call, error) {
-	method := cmp.Or(strings.Map(upperASCII, req.Method), http.MethodGet)
-	maxBytes := cmp.Or(req.MaxBytes, int64(bytesLimit.fallback))
-	seconds := cmp.Or(req.TimeoutSeconds, float64(timeoutLimit.fallback))
-	maxRedirects := *cmp.Or(req.MaxRedirects, &redirectsLimit.fallback)
-	header, headerErr := c.admitHeaders(req.Headers)
-	err := cmp.Or(
-		c.checkMethod(method),
-		checkBody(method, req.Body),
-		headerErr,
-		bytesLimit.check(float64(maxBytes)),
-		timeoutLimit.check(seconds),
-		redirectsLimit.check(float64(maxRedirects)),
-	)
-	if err != nil {
-		return call{}, err
+	members, ok := splitObject(value)
+	if !ok {
+		return badArgument(want)
 	}
-	return call{
-		method: method, url: req.URL, header: header, body: req.Body,
-		maxBytes: maxBytes, timeout: time.Duration(seconds * float64(time.Second)),
-		follow: req.FollowRedirects, maxRedirects: maxRedirects,
-	}, nil
-}
-
-func (c *config) checkMethod(method string) error {
-	if !slices.Contains(toolMethods, method) {
-		return badArgument("method must be GET, HEAD or POST")
-	}
-	if allowed := c.methods(); !slices.Contains(allowed, method) {
-		return &safehttp.Error{
-			Reason:  safehttp.ReasonMethod,
-			Message: fmt.Sprintf("method %s is not allowed; allowed: %s", method, list(allowed)),
-			Hint:    fmt.Sprintf("list %q in Policy.Methods; POST also needs a Policy.Allow", method),
+	for _, m := range members {
+		var s string
+		if isNull(m.value) || json.Unmarshal(m.value, &s) != nil {
+			return badArgument(want)
 		}
+		if r.Headers == nil {
+			r.Headers = make(map[string]string, len(members))
+		}
+		r.Headers[m.key] = s
 	}
 	return nil
 }
 
-func checkBody(method string, body []byte) error {
-	switch {
-	case len(body) > 0 && method != http.MethodPost:
-		return badArgument("body is allowed only with method POST")
-	case len(body) > maxRequestBody:
-		return badArgument("body must be at most %d bytes", maxRequestBody)
+func (r *Request) setBody(value json.RawMessage) error {
+	const want = `body must be a string, or {"_b64": "..."} with standard base64`
+	var body []byte
+	if members, ok := splitObject(value); ok {
+		if len(members) != 1 || members[0].key != "_b64" {
+			return badArgument(want)
+		}
+		// encoding/json would also fill a []byte from an array of numbers.
+		if encoded := members[0].value; encoded[0] != '"' || json.Unmarshal(encoded, &body) != nil {
+			return badArgument(want)
+		}
+	} else {
+		var text string
+		if err := unmarshal(value, &text, want); err != nil {
+			return err
+		}
+		body = []byte(text)
+	}
+	if len(body) > 0 {
+		r.Body = body
 	}
 	return nil
-}
-
-// admitHeaders returns the caller's headers together with the fixed ones.
-func (c *config) admitHeaders(headers map[string]string) (http.Header, error) {
-	header := c.fixed.Clone()
-	size := 0
-	for _, key := range slices.Sorted(maps.Keys(headers)) {
-		name, value := http.CanonicalHeaderKey(key), headers[key]
-		size += len(name) + len(": \r\n") + len(value)
-		switch {
-		case size > maxRequestHeaders:
-			return nil, badArgument("headers must be at most %d bytes in all", maxRequestHeaders)
-		case !httpguts.ValidHeaderFieldName(name):
-			return nil, badArgument("headers must have names such as Content-Type, with no colon or space")
-		case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }):
-			return nil, badArgument("headers: the value of %.64s must be printable ASCII", name)
-		case c.hasSecret() && !c.crossesOrigins(name):
-			// X-HTTP-Method-Override, X-Original-URL and their like would undo
-			// the method and path rules, and no list of them is complete.
-			return nil, badArgument("headers: %.64s cannot be set; allowed: %s", name, list(c.openHeaders()))
-		case isTransportHeader(name), c.isFixed(name):
-			return nil, badArgument("headers: %.64s cannot be set; leave it out", name)
-		case header[name] != nil:
-			return nil, badArgument("headers: %.64s must be given once", name)
-		}
-		header[name] = []string{strings.TrimSpace(value)}
-	}
-	return header, nil
-}
-
-// upperASCII leaves alone the letters, such as ſ, whose upper case is ASCII though they are not.
-func upperASCII(r rune) rune {
-	if 'a' <= r && r <= 'z' {
-		return r - 'a' + 'A'
-	}
-	return r
-}
-
-func list(items []string) string { return cmp.Or(strings.Join(items, ", "), "none") }
-
-func badArgument(format string, args ...any) error {
-	return &safehttp.Error{Reason: safehttp.ReasonInvalidArgument, Message: fmt.Sprintf(format, args...)}
 }

@@ -10,17 +10,18 @@ import (
 	"time"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/webpage"
 )
 
 // A Result is a response as plain data. It survives a JSON round trip
-// unchanged, so a host can record and replay it. Its URLs have no userinfo.
+// unchanged, so a program can record and replay it. Its URLs have no userinfo.
 type Result struct {
-	// URL and Status are those of the hop that answered.
+	// URL and Status are those of the final response, after any redirects.
 	URL    string `json:"url"`
 	Status int    `json:"status"`
-	// Headers has those of Policy.ResponseHeaders or, where that is nil, of
-	// [safehttp.AgentPolicy], and location on a 3xx. Names are in lower case,
-	// and the values of a repeated header are joined with ", ".
+	// Headers has the headers that Policy.ResponseHeaders lists or, if that is
+	// nil, those that [safehttp.AgentPolicy] lists. A 3xx also has location.
+	// Names are in lower case, and repeated values are joined with ", ".
 	Headers map[string]string `json:"headers"`
 	// Body is text if Encoding is "utf-8": decoded from the response's charset,
 	// with bad bytes replaced, and not cut inside a character. For anything
@@ -32,27 +33,21 @@ type Result struct {
 	// Truncated means that the body was cut at the cap, or that the server
 	// closed before the end that it announced.
 	Truncated bool `json:"truncated"`
-	// Redirects lists those that were followed, in order.
+	// Redirects lists the redirects that were followed, in order.
 	Redirects []Redirect `json:"redirects"`
 	// DurationSeconds is how long the call took.
 	DurationSeconds float64 `json:"duration_s"`
 }
 
-// A Redirect is a hop that was followed.
-type Redirect struct {
-	From   string `json:"from"`
-	To     string `json:"to"`
-	Status int    `json:"status"`
-}
-
-func (c *config) result(ctx context.Context, call call) (*Result, []byte, error) {
+// fetchResult makes the call. It also returns the body before charset decoding.
+func fetchResult(ctx context.Context, call *call) (*Result, []byte, error) {
 	start := time.Now()
 	if call.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, call.timeout)
 		defer cancel()
 	}
-	resp, redirects, err := c.send(ctx, call)
+	resp, err := call.send(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -63,20 +58,24 @@ func (c *config) result(ctx context.Context, call call) (*Result, []byte, error)
 	}
 
 	r := &Result{
-		URL: show(resp.Request.URL), Status: resp.StatusCode, Headers: c.shownHeaders(resp),
-		BodyBytes: int64(len(raw)), Truncated: truncated, Redirects: redirects,
+		URL:       displayURL(resp.Request.URL),
+		Status:    resp.StatusCode,
+		Headers:   shownHeaders(call.config, resp),
+		BodyBytes: int64(len(raw)),
+		Truncated: truncated,
+		Redirects: call.redirects,
 	}
-	if body := identify(labelOf(resp.Header), raw, truncated); body.kind == binary {
+	if content := webpage.Identify(webpage.LabelOf(resp.Header), raw, truncated); content.Kind == webpage.Binary {
 		r.Body, r.Encoding = base64.StdEncoding.EncodeToString(raw), "base64"
 	} else {
-		text, _ := body.decode(maxExpansion * len(raw))
-		r.Body, r.Encoding = string(text), "utf-8"
+		r.Body, r.Encoding = string(content.Decode()), "utf-8"
 	}
 	r.DurationSeconds = time.Since(start).Seconds()
 	return r, raw, nil
 }
 
-func (c *config) shownHeaders(resp *http.Response) map[string]string {
+// shownHeaders returns the value of Result.Headers.
+func shownHeaders(c *config, resp *http.Response) map[string]string {
 	names := c.policy.ResponseHeaders
 	if names == nil {
 		names = safehttp.AgentPolicy().ResponseHeaders
@@ -88,14 +87,14 @@ func (c *config) shownHeaders(resp *http.Response) map[string]string {
 	for _, name := range names {
 		name = http.CanonicalHeaderKey(name)
 		values := resp.Header[name]
-		if len(values) == 0 || slices.Contains(c.secrets, name) {
+		if len(values) == 0 || c.fixed.IsSecret(name) {
 			continue
 		}
 		value := strings.Join(values, ", ")
 		if name == "Location" {
-			value = values[0] // the one that a client follows
+			value = values[0] // A client follows only the first.
 			if u, err := url.Parse(value); err == nil && u.User != nil {
-				value = show(u)
+				value = displayURL(u)
 			}
 		}
 		shown[strings.ToLower(name)] = validUTF8(value)

@@ -6,25 +6,27 @@ import (
 	"sync"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/fault"
 )
 
 // A Tool fetches URLs for an untrusted caller. It keeps no cookies.
 //
-// A Tool takes a private copy of its fields at first use, and is then safe for
-// concurrent use. If they are invalid, every call fails with [safehttp.ErrConfig].
+// A Tool copies its fields at first use, and is then safe for concurrent use.
+// If they are invalid, every call fails with [safehttp.ErrConfig].
 type Tool struct {
 	// Transport is required. It must not be report-only or skip certificate checks.
 	Transport *safehttp.Transport
 
-	// Header holds the host's fixed headers, such as an API key. The caller
-	// cannot set or replace them.
+	// Header holds fixed headers for every request, such as an API key. The
+	// caller cannot set or replace them.
 	//
-	// One that is not on the policy's cross-origin list is a secret. It goes
-	// to any URL that the policy allows, but follows no redirect out of that
-	// URL's origin, and a response header of its name is dropped. A Tool that
-	// holds a secret needs a Policy.Allow, refuses http unless Policy.Schemes
-	// is set, and takes from the caller no userinfo and only the headers of the
-	// cross-origin list.
+	// A header that is not on the policy's cross-origin list is a secret. It is
+	// sent to any URL that the policy allows, but does not follow a redirect to
+	// another origin. A response header of the same name is dropped.
+	//
+	// A Tool that holds a secret needs a Policy.Allow, and refuses http unless
+	// Policy.Schemes is set. Its caller cannot put a user name in the URL, and
+	// can set only the headers on the cross-origin list.
 	Header http.Header
 
 	once   sync.Once
@@ -33,14 +35,18 @@ type Tool struct {
 }
 
 // Validate returns the configuration error, if there is one, so that a program
-// can fail at start-up. Its text is for the operator. Validate is not a use:
-// the fields of the Tool and of its Transport can still be changed.
+// can fail at start-up. The error's text is for the operator. Validate does not
+// freeze the configuration of the Tool or of its Transport.
 func (t *Tool) Validate() error {
 	if t.Transport == nil {
 		return missingTransport()
 	}
-	// EffectivePolicy freezes a Transport, so ask a stand-in.
-	_, err := t.compile(&safehttp.Transport{Policy: t.Transport.Policy})
+	// EffectivePolicy freezes a Transport, so it is called on a stand-in.
+	policy, err := (&safehttp.Transport{Policy: t.Transport.Policy}).EffectivePolicy()
+	if err != nil {
+		return err
+	}
+	_, err = newConfig(t.Transport, policy, t.Header)
 	return err
 }
 
@@ -51,36 +57,36 @@ func (t *Tool) Get(ctx context.Context, url string) (*Result, error) {
 	if err != nil {
 		return nil, safehttp.Redact(err)
 	}
-	result, _, err := c.result(ctx, c.get(url))
+	result, _, err := fetchResult(ctx, newGet(c, url))
 	return result, safehttp.Redact(err)
 }
 
 // Do makes the request that req describes. A limit above the policy's is
-// lowered to it. An argument outside its range is [safehttp.ErrBlocked], with a
-// message from which a model can correct its call.
+// lowered to the policy's. An argument outside its range is
+// [safehttp.ErrBlocked], with a message from which a model can correct its call.
 func (t *Tool) Do(ctx context.Context, req Request) (*Result, error) {
 	result, _, err := t.DoRaw(ctx, req)
 	return result, err
 }
 
-// DoRaw is [Tool.Do], and also returns the bytes that were kept of the body,
+// DoRaw is like [Tool.Do], but also returns the body's bytes as they were
 // before charset decoding.
 func (t *Tool) DoRaw(ctx context.Context, req Request) (*Result, []byte, error) {
 	c, err := t.config()
 	if err != nil {
 		return nil, nil, safehttp.Redact(err)
 	}
-	call, err := c.admit(req)
+	call, err := checkArguments(c, req)
 	if err != nil {
 		return nil, nil, safehttp.Redact(err)
 	}
-	result, raw, err := c.result(ctx, call)
+	result, raw, err := fetchResult(ctx, call)
 	return result, raw, safehttp.Redact(err)
 }
 
-// Text returns the readable text of the page at url: HTML without its scripts,
-// styles and markup, and other text, such as JSON, as it is. Binary content is
-// [safehttp.ErrBlocked].
+// Text returns the readable text of the page at url. HTML loses its scripts,
+// styles and markup. Other text, such as JSON, is returned as it is. Binary
+// content is [safehttp.ErrBlocked].
 //
 // maxChars counts characters; 0 or anything above 20,000 means 20,000. Text
 // follows the redirects that the policy allows. It takes at most 30 seconds
@@ -90,6 +96,39 @@ func (t *Tool) Text(ctx context.Context, url string, maxChars int) (*Page, error
 	if err != nil {
 		return nil, safehttp.Redact(err)
 	}
-	page, err := c.page(ctx, url, maxChars)
+	page, err := fetchPage(ctx, newGet(c, url), maxChars)
 	return page, safehttp.Redact(err)
+}
+
+// Describe returns a few lines for a prompt: the URLs, methods and limits that
+// a [Request] may ask for. It shows Policy.Allow, but not the fixed headers,
+// Deny or AllowPrivate. For an invalid Tool it says that every call fails, and
+// [Tool.Validate] says why.
+func (t *Tool) Describe() string {
+	c, err := t.config()
+	if err != nil {
+		return "This tool is not configured correctly, and every call fails."
+	}
+	return describe(c)
+}
+
+// config returns the configuration, which the first call freezes.
+func (t *Tool) config() (*config, error) {
+	t.once.Do(func() { t.frozen, t.err = t.freeze() })
+	return t.frozen, t.err
+}
+
+func (t *Tool) freeze() (*config, error) {
+	if t.Transport == nil {
+		return nil, missingTransport()
+	}
+	policy, err := t.Transport.EffectivePolicy()
+	if err != nil {
+		return nil, err
+	}
+	return newConfig(t.Transport, policy, t.Header)
+}
+
+func missingTransport() error {
+	return fault.Config("fetch", "Tool.Transport", "it is nil; set it to a *safehttp.Transport")
 }

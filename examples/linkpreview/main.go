@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/webpage"
 )
 
 // maxPageBytes is enough for pages that put long scripts before their <meta> tags.
@@ -72,11 +73,13 @@ func fetchPreview(ctx context.Context, guard *safehttp.Transport, link string) (
 		return nil, safehttp.Redact(err)
 	}
 
-	meta := readMeta(toUTF8(start, contentType))
+	label := webpage.LabelOf(resp.Header)
+	label.Kind = webpage.HTML
+	meta := readMeta(webpage.Identify(label, start, true))
 	p := &preview{
 		URL:         resp.Request.URL.String(),
-		Title:       tidy(200, meta["og:title"], meta["twitter:title"], meta["<title>"]),
-		Description: tidy(500, meta["og:description"], meta["twitter:description"], meta["description"]),
+		Title:       oneLine(200, meta["og:title"], meta["twitter:title"], meta["<title>"]),
+		Description: oneLine(500, meta["og:description"], meta["twitter:description"], meta["description"]),
 	}
 	// The page chose this URL. CheckURL drops javascript: and private literals,
 	// but makes no lookup: whoever loads the image must use the guard too.

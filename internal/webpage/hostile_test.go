@@ -1,4 +1,4 @@
-package fetch
+package webpage
 
 import (
 	"bytes"
@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/net/html"
 )
+
+const maxChars = 20_000
 
 func attributes(size int) string {
 	var b strings.Builder
@@ -39,15 +41,14 @@ func TestHostilePagesCostASmallMultiple(t *testing.T) {
 		"wrong label, grows": {"utf-8", "end<!--" + fill("\x80")},
 	} {
 		raw := []byte(tt.body + "end")
-		var page Page
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		err := page.fill(t.Context(), identify(label{htmlPage, tt.charset}, raw, false), maxPageChars)
+		page, err := Identify(Label{Kind: HTML, Charset: tt.charset}, raw, false).Text(t.Context(), maxChars)
 		runtime.ReadMemStats(&after)
 		multiple := float64(after.TotalAlloc-before.TotalAlloc) / size
 		t.Logf("%s: %.1f times the page", name, multiple)
-		if err != nil || page.Text != "end" || multiple > 12 {
-			t.Errorf("%s: text %.20q, error %v, allocated %.1f times the page", name, page.Text, err, multiple)
+		if err != nil || page.Body != "end" || multiple > 12 {
+			t.Errorf("%s: text %.20q, error %v, allocated %.1f times the page", name, page.Body, err, multiple)
 		}
 	}
 }
@@ -55,10 +56,10 @@ func TestHostilePagesCostASmallMultiple(t *testing.T) {
 func TestTokenizerNeverSeesACrowdedTag(t *testing.T) {
 	tag := "<a" + attributes(10*maxTagLength) + ">"
 	for _, before := range []string{"", "text", "<", "<!-- c -->", "<script></script>", "<title>t</title>", tag} {
-		s := newScanner([]byte(before + tag + "<i a b>"))
+		s := NewScanner([]byte(before + tag + "<i a b>"))
 		most := 0
-		for s.next() != html.ErrorToken {
-			most = max(most, len(s.attributes()))
+		for s.Next() != html.ErrorToken {
+			most = max(most, len(tokenizerAttributes(s.z)))
 		}
 		if most != 2 {
 			t.Errorf("after %.20q, a tag had %d attributes, want 2", before, most)
@@ -69,7 +70,7 @@ func TestTokenizerNeverSeesACrowdedTag(t *testing.T) {
 func TestReadingStopsAtTheDeadline(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 0)
 	defer cancel()
-	err := new(Page).fill(ctx, identify(label{kind: htmlPage}, []byte("<p>x"), false), maxPageChars)
+	_, err := Identify(Label{Kind: HTML}, []byte("<p>x"), false).Text(ctx, maxChars)
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("error = %v, want the deadline's", err)
 	}
@@ -81,34 +82,57 @@ func FuzzPage(f *testing.F) {
 	f.Add([]byte("\xff\xfea\x00\x3d\xd8"), "text/plain; charset=gb18030", uint8(0), false)
 	f.Add([]byte("<script"+attributes(2*maxTagLength)+">x</script>y"), "application/xhtml+xml", uint8(9), false)
 	f.Fuzz(func(t *testing.T, raw []byte, contentType string, n uint8, cut bool) {
-		checkMeasure(t, raw)
+		checkStartTag(t, raw)
 
-		body := identify(labelOf(http.Header{"Content-Type": {contentType}}), raw, cut)
-		if body.kind == binary {
+		body := Identify(LabelOf(http.Header{"Content-Type": {contentType}}), raw, cut)
+		if body.Kind == Binary {
 			return
 		}
-		if text, complete := body.decode(maxExpansion * len(raw)); !utf8.Valid(text) || !complete && !cut {
+		if text, complete := body.decodeUpTo(maxExpansion * len(raw)); !utf8.Valid(text) || !complete && !cut {
 			t.Errorf("decoded to %q, complete %v", text, complete)
 		}
-		var page Page
-		if err := page.fill(t.Context(), body, int(n)+1); err != nil {
+		page, err := body.Text(t.Context(), int(n)+1)
+		if err != nil {
 			t.Fatal(err)
 		}
-		if !utf8.ValidString(page.Title) || !utf8.ValidString(page.Text) || utf8.RuneCountInString(page.Text) > int(n)+1 {
+		if !utf8.ValidString(page.Title) || !utf8.ValidString(page.Body) || utf8.RuneCountInString(page.Body) > int(n)+1 {
 			t.Errorf("page = %+v, want valid text of at most %d characters", page, int(n)+1)
 		}
-		if body.kind != plain && strings.ReplaceAll(page.Text, "\n", " ") != strings.Join(strings.Fields(page.Text), " ") {
-			t.Errorf("the white space of %q is not normalized", page.Text)
+		if body.Kind != Plain && strings.ReplaceAll(page.Body, "\n", " ") != strings.Join(strings.Fields(page.Body), " ") {
+			t.Errorf("the white space of %q is not normalized", page.Body)
 		}
 	})
 }
 
-// checkMeasure holds measureStartTag to the tokenizer, since a tag on which they differed could pass unshortened.
-func checkMeasure(t *testing.T, raw []byte) {
+func tokenizerAttributes(z *html.Tokenizer) map[string]string {
+	attrs := map[string]string{}
+	for {
+		name, value, more := z.TagAttr()
+		if name != nil {
+			attrs[string(name)] = string(value)
+		}
+		if !more {
+			return attrs
+		}
+	}
+}
+
+// checkStartTag compares startTag with the tokenizer. If they disagreed about
+// where a tag ends, a crowded tag could reach the tokenizer unshortened.
+func checkStartTag(t *testing.T, raw []byte) {
 	raw = append([]byte("<a"), raw...)
 	z := html.NewTokenizer(bytes.NewReader(raw))
 	wantClosed := z.Next() != html.ErrorToken
-	if _, end, closed := measureStartTag(raw); closed != wantClosed || end != len(z.Raw()) {
+	tag, _ := openStartTag(raw)
+	if end, closed := tag.end(); closed != wantClosed || end != len(z.Raw()) {
 		t.Errorf("%q: the tag ends at %d, closed %v; the tokenizer says %d, %v", raw, end, closed, len(z.Raw()), wantClosed)
+	}
+	s := NewScanner(raw)
+	s.Next()
+	attrs := tokenizerAttributes(z)
+	for _, name := range []string{"b", "c", "e", "i"} {
+		if got := s.Attr(name); got != attrs[name] {
+			t.Errorf("%q: %s is %q; the tokenizer says %q", raw, name, got, attrs[name])
+		}
 	}
 }

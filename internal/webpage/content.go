@@ -1,0 +1,106 @@
+package webpage
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"unicode/utf8"
+)
+
+const (
+	// SniffLength is how much of a body Identify needs to tell text from binary.
+	SniffLength = 512
+
+	// maxExpansion is the most bytes of UTF-8 that one byte of any charset becomes.
+	maxExpansion = 3
+
+	// maxGrowth bounds what decoding may add to a page in Content.Text. A wrong
+	// charset label can triple a page's size. An honest page that grows this
+	// much has filled the character limit long before.
+	maxGrowth = 512 << 10
+)
+
+// A Content is a body whose kind and charset are known.
+type Content struct {
+	Kind Kind // never Unlabeled
+
+	charset textEncoding
+	data    []byte // without a byte order mark
+	cut     bool   // data may end inside a character
+}
+
+// Identify decides the kind and the charset of raw, which has the given label.
+// cut says that raw is only the start of the body.
+func Identify(label Label, raw []byte, cut bool) Content {
+	if label.Kind == Unlabeled {
+		label.Kind = kindOf(http.DetectContentType(raw))
+	}
+	if label.Kind == Binary {
+		return Content{Kind: Binary}
+	}
+	c := Content{Kind: label.Kind, cut: cut}
+	c.charset, c.data = findCharset(label, raw)
+	if !c.charset.isUTF16() && looksBinary(raw) {
+		return Content{Kind: Binary}
+	}
+	return c
+}
+
+// looksBinary detects an image or an archive that is labeled as text.
+func looksBinary(raw []byte) bool {
+	start := raw[:min(len(raw), SniffLength)]
+	return bytes.IndexByte(start, 0) >= 0 && !utf8.Valid(start)
+}
+
+// Decode returns the content, which must not be Binary, as valid UTF-8. The
+// result may share memory with the body.
+func (c Content) Decode() []byte {
+	text, _ := c.decodeUpTo(maxExpansion * len(c.data))
+	return text
+}
+
+// decodeUpTo is Decode with a limit in bytes. It reports whether all the content fitted.
+func (c Content) decodeUpTo(limit int) (text []byte, complete bool) {
+	if c.charset.name == "utf-8" && len(c.data) <= limit && utf8.Valid(c.data) {
+		return c.data, true
+	}
+	// A decoder that is told that more may follow holds back a partial
+	// character instead of replacing it.
+	atEOF := !c.cut
+	text = make([]byte, min(limit, maxExpansion*len(c.data)))
+	written, read, _ := c.charset.encoding.NewDecoder().Transform(text, c.data, atEOF)
+	return text[:written], read == len(c.data)
+}
+
+// A Text is what a person would read on a page.
+type Text struct {
+	Title, Body string
+	// Truncated means that the content was cut, or that Body is only its start.
+	Truncated bool
+}
+
+// Text returns at most maxChars characters of the content, which must not be
+// Binary. HTML loses its markup, and other text is returned as it is. The only
+// error is that of ctx.
+func (c Content) Text(ctx context.Context, maxChars int) (Text, error) {
+	doc, complete := c.decodeUpTo(len(c.data) + maxGrowth)
+	truncated := c.cut || !complete
+	if c.Kind == Plain {
+		body := firstChars(doc, maxChars)
+		return Text{Body: string(body), Truncated: truncated || len(body) < len(doc)}, nil
+	}
+	e := extractor{title: prose{maxChars: maxTitleChars}, body: prose{maxChars: maxChars}}
+	if err := e.read(ctx, doc, c.Kind == XHTML); err != nil {
+		return Text{}, err
+	}
+	return Text{Title: e.title.String(), Body: e.body.String(), Truncated: truncated || e.body.overflowed}, nil
+}
+
+func firstChars(text []byte, n int) []byte {
+	end := 0
+	for ; n > 0 && end < len(text); n-- {
+		_, size := utf8.DecodeRune(text[end:])
+		end += size
+	}
+	return text[:end]
+}
