@@ -1,11 +1,12 @@
-// Package retry sets up [github.com/hashicorp/go-retryablehttp] with the guard
-// innermost, so that every attempt and every redirect is checked.
+// Package retry adds retries to a client that is protected against SSRF. It sets
+// up [github.com/hashicorp/go-retryablehttp] with a [safehttp.Transport] as the
+// innermost RoundTripper, so that every attempt and every redirect is checked.
 //
 //	client := retry.NewClient(&safehttp.Transport{Policy: safehttp.WebhookPolicy()})
 //
-// Left at its defaults, retryablehttp tries a refused URL five times, waits as
-// long as a server tells it to, and puts whole URLs in its log and its errors.
-// The client from [NewClient] does none of these.
+// By default, retryablehttp tries a refused URL five times, waits as long as a
+// server tells it to, and puts whole URLs in its log and its errors. The client
+// from [NewClient] does none of these.
 package retry
 
 import (
@@ -20,20 +21,24 @@ import (
 	"github.com/safehttp/safehttp"
 )
 
-// NewClient returns a client that sends through t, or under the default policy
-// if t is nil. It retries what [Policy] says, honors Retry-After up to
-// RetryWaitMax, and logs nothing. Its fields can be changed until its first use.
+// NewClient returns a client that sends requests through t. If t is nil, it uses
+// the default policy. The client retries as [Policy] describes, honors
+// Retry-After up to RetryWaitMax, and logs nothing. Its fields can be changed
+// until its first use.
 //
-// Each attempt has a Policy.Timeout of its own; the request's context bounds
-// them all. When the client gives up, its error has been through
-// [safehttp.Redact], and a last 429 or 5xx is [safehttp.ErrFailed]. A context
-// that ends between attempts gives its own error.
+// Policy.Timeout applies to each attempt separately. To limit the total time,
+// give the request's context a deadline. If the context ends between attempts,
+// the client returns the context's error.
 //
-// The connections belong to t, so a client is cheap to make, and only
+// When the client gives up, it passes its error through [safehttp.Redact]. If
+// the last response was a 429 or 5xx, the error is [safehttp.ErrFailed] and its
+// text includes the status.
+//
+// The connections belong to t, so a client is cheap to create, and only
 // t.CloseIdleConnections closes them.
 //
-// The client's StandardClient follows no redirect that the policy would not.
-// Under [safehttp.RedirectNever] it gives a refusal where Do gives the 3xx.
+// The client's StandardClient follows only the redirects that the policy allows.
+// Under [safehttp.RedirectNever] it returns a refusal where Do returns the 3xx.
 // Like any http.Client, it adds the URL to its errors.
 func NewClient(t *safehttp.Transport) *retryablehttp.Client {
 	if t == nil {
@@ -48,16 +53,21 @@ func NewClient(t *safehttp.Transport) *retryablehttp.Client {
 	return c
 }
 
-// sharedPool hides CloseIdleConnections. retryablehttp calls it after every
-// failure, so one bad URL would cost all other hosts their connections.
-type sharedPool struct{ http.RoundTripper }
+// A sharedPool hides the guard's CloseIdleConnections method. retryablehttp calls
+// it after every failure, so one bad URL would close the connections to all
+// other hosts.
+type sharedPool struct{ guard *safehttp.Transport }
 
-// Policy is a [retryablehttp.CheckRetry]. It retries DNS and connection
-// failures, timeouts, 429 and 5xx. A refusal, an oversized body, a
-// configuration error and a TLS error get one attempt, and nothing is retried
-// once ctx is done.
+func (p sharedPool) RoundTrip(req *http.Request) (*http.Response, error) {
+	return p.guard.RoundTrip(req)
+}
+
+// Policy is a [retryablehttp.CheckRetry], for wrapping or for use in your own
+// client. It retries DNS and connection failures, timeouts, 429 and 5xx. It does
+// not retry a refusal, an oversized body, a configuration error or a TLS error,
+// and it retries nothing once ctx is done.
 //
-// It does not look at the method, so a server may get a POST twice.
+// It ignores the method, so a server may receive a POST twice.
 func Policy(ctx context.Context, resp *http.Response, err error) (bool, error) {
 	switch {
 	case ctx.Err() != nil:
@@ -68,10 +78,11 @@ func Policy(ctx context.Context, resp *http.Response, err error) (bool, error) {
 	return resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode/100 == 5, nil
 }
 
-// giveUp replaces retryablehttp's last error, which holds the URL.
+// giveUp builds the error for a request that will not be retried. It replaces
+// retryablehttp's own error, which contains the URL and so may reveal a secret.
 func giveUp(resp *http.Response, err error, attempts int) (*http.Response, error) {
 	if resp != nil {
-		// A short body that is read to its end leaves the connection usable.
+		// Reading a short body to its end lets the connection be reused.
 		_, _ = io.CopyN(io.Discard, resp.Body, 4<<10)
 		_ = resp.Body.Close()
 		if err == nil {
@@ -88,7 +99,8 @@ func giveUp(resp *http.Response, err error, attempts int) (*http.Response, error
 	return nil, e
 }
 
-// redact returns a new Error for err, which must not be nil.
+// redact is [safehttp.Redact] with a concrete result type. It returns a new
+// Error, which the caller may change. err must not be nil.
 func redact(err error) *safehttp.Error {
 	e, _ := errors.AsType[*safehttp.Error](safehttp.Redact(err))
 	return e

@@ -11,9 +11,10 @@ import (
 	"time"
 )
 
-// An authority signs a certificate for whatever name a client asks for.
+// An authority is a network's certificate authority. It signs a certificate for
+// any name that a client asks for.
 type authority struct {
-	key   ed25519.PrivateKey // the hosts share it
+	key   ed25519.PrivateKey // shared by the authority and every host
 	cert  *x509.Certificate
 	roots *x509.CertPool
 }
@@ -23,21 +24,24 @@ func newAuthority() *authority {
 	_, _ = rand.Read(seed)
 	a := &authority{key: ed25519.NewKeyFromSeed(seed), roots: x509.NewCertPool()}
 
-	root := template("safehttptest CA")
-	root.IsCA, root.BasicConstraintsValid, root.KeyUsage = true, true, x509.KeyUsageCertSign
+	root := certTemplate("safehttptest CA")
+	root.IsCA = true
+	root.BasicConstraintsValid = true
+	root.KeyUsage = x509.KeyUsageCertSign
 	der, err := x509.CreateCertificate(rand.Reader, root, root, a.key.Public(), a.key)
 	if err == nil {
 		a.cert, err = x509.ParseCertificate(der)
 	}
 	if err != nil {
-		panic("safehttptest: " + err.Error()) // The template is fixed, so no input leads here.
+		panic("safehttptest: " + err.Error()) // The template is fixed, so no input can cause this.
 	}
 	a.roots.AddCert(a.cert)
 	return a
 }
 
-// template is valid from before 2000, where synctest's clock starts.
-func template(name string) *x509.Certificate {
+// certTemplate returns a certificate to sign. It is valid from 1970, because
+// synctest's clock starts in 2000.
+func certTemplate(name string) *x509.Certificate {
 	return &x509.Certificate{
 		Subject:   pkix.Name{CommonName: name},
 		NotBefore: time.Unix(0, 0),
@@ -45,12 +49,12 @@ func template(name string) *x509.Certificate {
 	}
 }
 
-// config returns the settings for serving a connection to addr.
-func (a *authority) config(addr netip.Addr) *tls.Config {
+// serverConfig returns the TLS configuration for serving a connection to addr.
+func (a *authority) serverConfig(addr netip.Addr) *tls.Config {
 	return &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"},
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			leaf := template("safehttptest host")
+			leaf := certTemplate("safehttptest host")
 			leaf.IPAddresses = []net.IP{addr.AsSlice()}
 			if hello.ServerName != "" {
 				leaf.DNSNames = []string{hello.ServerName}

@@ -4,47 +4,47 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httputil"
-	"net/netip"
 )
 
-// Mock is [Network.Handle] for a RoundTripper, such as an
-// *httpmock.MockTransport: rt answers as host, and sees each request with its
-// whole URL. If rt returns an error, the connection breaks.
-//
-// This keeps the guard in place, where httpmock.ActivateNonDefault would
-// replace it.
-func (n *Network) Mock(host string, rt http.RoundTripper) netip.Addr {
+// mockHandler returns a handler that passes each request to rt and serves rt's response.
+func mockHandler(rt http.RoundTripper) http.Handler {
 	proxy := &httputil.ReverseProxy{
-		Transport:     serverAdapter{rt},
+		Transport:     mockAdapter{rt},
 		FlushInterval: -1,
 		ErrorLog:      slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 		ErrorHandler:  func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 		Rewrite: func(r *httputil.ProxyRequest) {
-			// Undo what ReverseProxy does for safety: rt must see what was sent.
-			r.Out.Header, r.Out.URL.RawQuery, r.Out.RequestURI = r.In.Header, r.In.URL.RawQuery, ""
-			r.Out.URL.Scheme, r.Out.URL.Host = "http", r.In.Host
+			// ReverseProxy removes some headers and query parameters for safety.
+			// Restore them, because rt must see exactly what the client sent.
+			r.Out.Header = r.In.Header
+			r.Out.URL.RawQuery = r.In.URL.RawQuery
+			r.Out.RequestURI = ""
+			r.Out.URL.Host = r.In.Host
+			r.Out.URL.Scheme = "http"
 			if r.In.TLS != nil {
 				r.Out.URL.Scheme = "https"
 			}
 		},
 	}
-	return n.Handle(host, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header()["Content-Type"] = nil // If rt sets none, the server must not guess one.
 		proxy.ServeHTTP(w, r)
-	}))
+	})
 }
 
-// A serverAdapter fits a mock's responses for serving.
-type serverAdapter struct{ http.RoundTripper }
+// A mockAdapter completes a mock's responses so that a real server can send them.
+type mockAdapter struct{ mock http.RoundTripper }
 
-func (a serverAdapter) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := a.RoundTripper.RoundTrip(req)
+func (a mockAdapter) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := a.mock.RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}
-	// Mocks share one header map among their responses, and leave fields out.
+	// Work on a copy, because mocks share one header map among their responses.
+	// They also leave some fields unset.
 	served := *resp
-	served.Header, served.Request = resp.Header.Clone(), req
+	served.Header = resp.Header.Clone()
+	served.Request = req
 	if served.Body == nil {
 		served.Body = http.NoBody
 	}

@@ -1,17 +1,18 @@
-// Package safehttptest runs tests with the guard on, over a network in memory.
+// Package safehttptest provides an in-memory network, so that tests can run
+// with SSRF protection on. An httptest.Server does not allow that, because it
+// listens on loopback, which the guard refuses.
 //
 //	n := safehttptest.NewNetwork(t)
 //	n.Handle("api.example.com", handler)
 //	n.Resolve("db.example.com", "10.0.0.5")
 //	client := n.Transport(policy).Client()
 //
-// The network plugs in through a Transport's Resolver and Base, so the lookup,
-// the dialer and TLS all run. It opens no socket, and works inside
+// The network plugs in through a Transport's Resolver and Base, so DNS lookups,
+// dialing and TLS all run. It opens no sockets, and works inside
 // [testing/synctest].
 package safehttptest
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"log"
@@ -23,22 +24,20 @@ import (
 	"sync"
 	"testing"
 
-	"golang.org/x/net/idna"
-
 	"github.com/safehttp/safehttp"
 )
 
-// A Network is a set of made-up hosts and their DNS. It is safe for concurrent use.
+// A Network is a set of fake hosts and their DNS records. It is safe for concurrent use.
 type Network struct {
-	errorf func(format string, args ...any)
+	errorf func(format string, args ...any) // reports misuse and handler panics
 	ca     *authority
 	server *server
 
 	mu       sync.Mutex
-	answers  map[string][]netip.Addr
-	handlers map[string]http.Handler
-	names    map[netip.Addr][]string // every name that has had the address
-	lastAddr netip.Addr
+	answers  map[string][]netip.Addr // by canonical name
+	handlers map[string]http.Handler // by canonical name
+	names    map[netip.Addr][]string // every name that has ever had the address
+	lastAddr netip.Addr              // the last public address that Handle assigned
 	lookups  []string
 	dials    []string
 }
@@ -46,7 +45,7 @@ type Network struct {
 // NewNetwork returns an empty network, which t closes when the test ends.
 //
 // Outside a test, as in an Example, t may be nil. The caller must then call
-// [Network.Close], and misuse is logged where it would have failed the test.
+// [Network.Close], and misuse is logged instead of failing a test.
 func NewNetwork(t testing.TB) *Network {
 	n := &Network{
 		errorf:   log.Printf,
@@ -80,21 +79,30 @@ func (n *Network) Handle(host string, handler http.Handler) netip.Addr {
 	if len(n.answers[name]) == 0 {
 		addr, err := netip.ParseAddr(name)
 		switch {
-		case err == nil:
+		case err == nil: // An IP literal is its own address.
 		case name == "localhost" || strings.HasSuffix(name, ".localhost"):
 			addr = netip.MustParseAddr("127.0.0.1")
 		default:
 			n.lastAddr = n.lastAddr.Next()
 			addr = n.lastAddr
 		}
-		n.bind(name, []netip.Addr{addr})
+		n.setAnswersLocked(name, []netip.Addr{addr})
 	}
 	return n.answers[name][0]
 }
 
-// Resolve sets the answers for name; call it again to rebind. With no
-// addresses, the name does not exist. The name's handler, if it has one, serves
-// at these addresses as well as at its earlier ones.
+// Mock is like [Network.Handle], but takes a RoundTripper, such as an
+// *httpmock.MockTransport. rt responds on behalf of host, and sees each request
+// with its whole URL. If rt returns an error, the connection breaks.
+//
+// Unlike httpmock.ActivateNonDefault, Mock keeps the guard in place.
+func (n *Network) Mock(host string, rt http.RoundTripper) netip.Addr {
+	return n.Handle(host, mockHandler(rt))
+}
+
+// Resolve sets the DNS answers for name. Call it again to simulate DNS rebinding.
+// With no addresses, the name does not exist. The name's handler, if it has one,
+// serves at these addresses as well as at its earlier ones.
 func (n *Network) Resolve(name string, addrs ...string) {
 	var answers []netip.Addr
 	for _, s := range addrs {
@@ -107,13 +115,15 @@ func (n *Network) Resolve(name string, addrs ...string) {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.bind(canonical(name), answers)
+	n.setAnswersLocked(canonical(name), answers)
 }
 
-func (n *Network) bind(name string, addrs []netip.Addr) {
+// setAnswersLocked replaces the DNS answers for name. n.mu must be held.
+func (n *Network) setAnswersLocked(name string, addrs []netip.Addr) {
 	n.answers[name] = addrs
 	for _, addr := range addrs {
-		if addr = addr.Unmap(); !slices.Contains(n.names[addr], name) {
+		addr = addr.Unmap()
+		if !slices.Contains(n.names[addr], name) {
 			n.names[addr] = append(n.names[addr], name)
 		}
 	}
@@ -123,7 +133,7 @@ func (n *Network) bind(name string, addrs []netip.Addr) {
 // certificates. Its fields can be changed until its first use.
 //
 // Its Base also works alone, as a plain transport on this network. A host that
-// acts as a proxy can dial onward with Base.DialContext.
+// acts as a proxy can reach other hosts with Base.DialContext.
 func (n *Network) Transport(p safehttp.Policy) *safehttp.Transport {
 	return &safehttp.Transport{
 		Policy:   p,
@@ -143,84 +153,91 @@ func (n *Network) Lookups() []string {
 	return slices.Clone(n.lookups)
 }
 
-// Dials returns what was dialed, as "ip:port", in order and whether or not
-// anything answered. A proxy appears as its URL names it.
+// Dials returns the addresses that were dialed, in order, as "ip:port". It
+// includes failed dials. A proxy appears with the host that its URL has.
 func (n *Network) Dials() []string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.Clone(n.dials)
 }
 
-type resolver struct{ *Network }
-
-func (r resolver) LookupNetIP(_ context.Context, network, host string) ([]netip.Addr, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.lookups = append(r.lookups, host)
-	addrs := slices.DeleteFunc(slices.Clone(r.answers[canonical(host)]), func(a netip.Addr) bool {
-		return network != "ip" && a.Unmap().Is4() != (network == "ip4")
-	})
+// lookup records a DNS lookup, and returns the answers in the requested family.
+func (n *Network) lookup(network, host string) ([]netip.Addr, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.lookups = append(n.lookups, host)
+	var addrs []netip.Addr
+	for _, addr := range n.answers[canonical(host)] {
+		if inFamily(addr, network) {
+			addrs = append(addrs, addr)
+		}
+	}
 	if len(addrs) == 0 {
 		return nil, &net.DNSError{Name: host, Err: "no such host", IsNotFound: true}
 	}
 	return addrs, nil
 }
 
+// dial connects to the network's server through an in-memory pipe.
 func (n *Network) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	remote, err := n.route(address)
-	if err = cmp.Or(ctx.Err(), err); err != nil {
+	if ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	if err != nil {
 		return nil, &net.OpError{Op: "dial", Net: network, Addr: net.TCPAddrFromAddrPort(remote), Err: err}
 	}
-	client, server := newPipe(remote)
-	n.server.accept(server)
-	return client, nil
+	clientEnd, serverEnd := newPipe(remote)
+	n.server.accept(serverEnd)
+	return clientEnd, nil
 }
 
-// route records a dial, and finds the address that answers it.
+// route records a dial and returns the address that it reaches. It fails if no
+// handler serves that address.
 func (n *Network) route(address string) (netip.AddrPort, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.dials = append(n.dials, address)
 	remote, err := netip.ParseAddrPort(address)
 	if err != nil {
+		// A proxy is dialed by name, and so is any host when Base is used alone.
 		host, port, _ := net.SplitHostPort(address)
 		addrs := n.answers[canonical(host)]
 		if len(addrs) == 0 {
 			return remote, &net.DNSError{Name: host, Err: "no such host", IsNotFound: true}
 		}
-		if remote, err = netip.ParseAddrPort(net.JoinHostPort(addrs[0].String(), port)); err != nil {
+		remote, err = netip.ParseAddrPort(net.JoinHostPort(addrs[0].String(), port))
+		if err != nil {
 			return remote, err
 		}
 	}
-	if n.handlerLocked(remote.Addr(), "") == nil {
+	if n.handlerForLocked(remote.Addr(), "") == nil {
 		return remote, errRefused
 	}
 	return remote, nil
 }
 
-// handler returns what serves host at addr: its own handler, or else the first one there.
-func (n *Network) handler(addr netip.Addr, host string) http.Handler {
+// handlerFor returns the handler for a request to host that arrived at addr. As
+// with virtual hosts, that is the host's own, or else the first one at addr.
+func (n *Network) handlerFor(addr netip.Addr, host string) http.Handler {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.handlerLocked(addr, canonical(host))
+	return n.handlerForLocked(addr, canonical(host))
 }
 
-func (n *Network) handlerLocked(addr netip.Addr, name string) (found http.Handler) {
+func (n *Network) handlerForLocked(addr netip.Addr, name string) http.Handler {
+	var first http.Handler
 	for _, candidate := range n.names[addr.Unmap()] {
-		if h := n.handlers[candidate]; h != nil && (found == nil || candidate == name) {
-			found = h
+		handler := n.handlers[candidate]
+		if handler == nil {
+			continue
+		}
+		if candidate == name {
+			return handler
+		}
+		if first == nil {
+			first = handler
 		}
 	}
-	return found
-}
-
-func canonical(host string) string {
-	host = strings.TrimSuffix(strings.Trim(host, "[]"), ".")
-	if addr, err := netip.ParseAddr(host); err == nil {
-		return addr.Unmap().String()
-	}
-	if ascii, err := idna.Lookup.ToASCII(host); err == nil {
-		return ascii
-	}
-	return strings.ToLower(host)
+	return first
 }

@@ -12,16 +12,16 @@ import (
 	"time"
 )
 
-// A server is the one http.Server behind every host of a network, and its listener.
+// A server serves every host of a network with a single http.Server.
 type server struct {
 	network  *Network
 	http     http.Server
-	incoming chan net.Conn
-	ctx      context.Context
+	incoming chan net.Conn   // connections for the listener to accept
+	ctx      context.Context // canceled by close
 	cancel   context.CancelFunc
 
-	mu   sync.Mutex     // orders begin and close
-	busy sync.WaitGroup // connections and handlers
+	mu   sync.Mutex     // keeps startWork from adding to busy once close has begun
+	busy sync.WaitGroup // counts open connections and running handlers
 }
 
 func newServer(n *Network) *server {
@@ -41,8 +41,9 @@ func newServer(n *Network) *server {
 	return s
 }
 
-// begin counts one more piece of work, unless the server is closed.
-func (s *server) begin() bool {
+// startWork adds a connection or handler to s.busy. It reports false, and adds
+// nothing, if the server is closed.
+func (s *server) startWork() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	open := s.ctx.Err() == nil
@@ -52,9 +53,9 @@ func (s *server) begin() bool {
 	return open
 }
 
-// accept serves conn, with TLS if that is what the client begins with.
+// accept serves conn, using TLS if the client's first byte starts a TLS handshake.
 func (s *server) accept(conn *pipeConn) {
-	if !s.begin() {
+	if !s.startWork() {
 		_ = conn.Close()
 		return
 	}
@@ -63,7 +64,7 @@ func (s *server) accept(conn *pipeConn) {
 		const tlsHandshake = 0x16
 		var served net.Conn = conn
 		if conn.peek() == tlsHandshake {
-			served = tls.Server(conn, s.network.ca.config(conn.local.AddrPort().Addr()))
+			served = tls.Server(conn, s.network.ca.serverConfig(conn.local.AddrPort().Addr()))
 		}
 		select {
 		case s.incoming <- served:
@@ -73,21 +74,24 @@ func (s *server) accept(conn *pipeConn) {
 	}()
 }
 
+// ServeHTTP passes a request to its host's handler. It reports a handler's panic,
+// which net/http would only log.
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !s.begin() {
+	if !s.startWork() {
 		panic(http.ErrAbortHandler)
 	}
 	defer s.busy.Done()
 	defer func() {
 		if v := recover(); v != nil {
-			if v != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so.
+			if v != http.ErrAbortHandler { //nolint:errorlint // net/http also compares it with ==.
 				s.network.errorf("safehttptest: the handler of %s panicked: %v\n%s", r.Host, v, debug.Stack())
 			}
 			panic(http.ErrAbortHandler)
 		}
 	}()
 	local := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	s.network.handler(local.AddrPort().Addr(), (&url.URL{Host: r.Host}).Hostname()).ServeHTTP(w, r)
+	host := (&url.URL{Host: r.Host}).Hostname()
+	s.network.handlerFor(local.AddrPort().Addr(), host).ServeHTTP(w, r)
 }
 
 func (s *server) close() {
@@ -95,7 +99,8 @@ func (s *server) close() {
 	s.cancel()
 	s.mu.Unlock()
 
-	// Inside synctest, time stops when the test returns, so whatever sleeps must be waited for.
+	// Inside synctest, time stops when the test returns. A sleeping handler would
+	// then never wake, so wait for it here.
 	done := make(chan struct{})
 	go func() {
 		s.busy.Wait()
@@ -107,13 +112,14 @@ func (s *server) close() {
 	}
 }
 
-type listener struct{ *server }
+// A listener hands a server's incoming connections to its http.Server.
+type listener struct{ server *server }
 
 func (l listener) Accept() (net.Conn, error) {
 	select {
-	case conn := <-l.incoming:
+	case conn := <-l.server.incoming:
 		return conn, nil
-	case <-l.ctx.Done():
+	case <-l.server.ctx.Done():
 		return nil, net.ErrClosed
 	}
 }

@@ -1,4 +1,4 @@
-// Webhook checks a customer's endpoint, then sends it one signed event.
+// Webhook checks a customer's endpoint for SSRF, then sends it one signed event.
 //
 //	echo '{"type":"invoice.paid"}' | WEBHOOK_URL=https://... WEBHOOK_SECRET=whsec_... go run ./webhook
 //
@@ -25,17 +25,18 @@ import (
 	"github.com/safehttp/safehttp/retry"
 )
 
-// An endpoint is what a customer has saved. Neither field may be logged.
+// An endpoint is a customer's saved webhook. Both fields are secret, so never log them.
 type endpoint struct {
 	url    string
 	signer *standardwebhooks.Webhook
 }
 
-// A sender delivers to every endpoint. Its errors are safe to log and to show to the customer.
+// A sender delivers events. One sender serves all endpoints, so that they share a
+// connection pool. Its errors are safe to log and to show to the customer.
 type sender struct{ guard *safehttp.Transport }
 
-// save checks an endpoint while the customer is there to mend it. Its DNS may
-// change later, so the guard checks every delivery too.
+// save checks an endpoint when it is submitted, so that the customer can fix it
+// right away. Its DNS may change later, so the guard also checks every delivery.
 func (s sender) save(ctx context.Context, url string, signer *standardwebhooks.Webhook) (endpoint, error) {
 	if _, err := s.guard.CheckDestination(ctx, url); err != nil {
 		return endpoint{}, safehttp.Redact(err)
@@ -43,9 +44,9 @@ func (s sender) save(ctx context.Context, url string, signer *standardwebhooks.W
 	return endpoint{url, signer}, nil
 }
 
-// deliver sends an event, with retries. The receiver tells a repeat by its id.
+// deliver sends an event, with retries. The receiver uses id to detect duplicates.
 func (s sender) deliver(ctx context.Context, to endpoint, id string, payload []byte) error {
-	// Receivers refuse an old timestamp, so each attempt is signed afresh.
+	// Receivers refuse an old timestamp, so each attempt is signed again.
 	sign := func(req *http.Request) error {
 		now := time.Now()
 		signature, err := to.signer.Sign(id, now, payload)
@@ -63,20 +64,22 @@ func (s sender) deliver(ctx context.Context, to endpoint, id string, payload []b
 		return err
 	}
 
-	client := retry.NewClient(s.guard) // Cheap: the connections are the guard's.
+	client := retry.NewClient(s.guard) // This is cheap, because the guard owns the connections.
 	client.PrepareRetry = sign
 	resp, err := client.Do(req)
 	if err != nil {
 		return safehttp.Redact(err)
 	}
 	defer resp.Body.Close()
-	_, _ = io.CopyN(io.Discard, resp.Body, 4<<10) // This keeps the connection; only the status counts.
+	// Only the status matters, but reading the body lets the connection be reused.
+	_, _ = io.CopyN(io.Discard, resp.Body, 4<<10)
 	if resp.StatusCode/100 != 2 {
 		return fmt.Errorf("the endpoint answered with status %d", resp.StatusCode)
 	}
 	return nil
 }
 
+// run checks the endpoint, delivers the event and returns the exit status.
 func run(ctx context.Context, s sender, log *slog.Logger, url, secret string, event io.Reader) (status int) {
 	signer, err := standardwebhooks.NewWebhook(secret)
 	if err != nil {
@@ -98,10 +101,10 @@ func run(ctx context.Context, s sender, log *slog.Logger, url, secret string, ev
 	case err == nil:
 		log.Info("delivered", "id", id)
 		return 0
-	case errors.Is(err, safehttp.ErrBlocked): // Trying again will not help: tell the customer.
+	case errors.Is(err, safehttp.ErrBlocked): // Retrying will not help, so tell the customer.
 		log.Warn("refused", "id", id, "error", err)
 		return 1
-	default: // Queue the event for later, under the same id.
+	default: // A real service would queue the event and resend it with the same id.
 		log.Warn("failed", "id", id, "error", err)
 		return 3
 	}
