@@ -7,18 +7,20 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/safehttp/safehttp/internal/dial"
 )
 
 // copyBase copies the settings of base that are safe to take, and fills in the
-// defaults. It goes field by field, so that no field, of this Go release or a
-// later one, can bring a way around the dialer.
+// defaults. It copies field by field, so that a field which a later Go release
+// adds cannot open a way around the dialer.
 func copyBase(base *http.Transport, p *Policy) (*http.Transport, error) {
 	if base == nil {
 		base = new(http.Transport)
 	}
-	// A transport writes its own fields at its first request, and any goroutine
-	// may be making this one's. Clone waits for that. It is not for other
-	// transports, whose TLS configuration it would change.
+	// A transport writes to its own fields during its first request, and any
+	// goroutine may be using DefaultTransport. Clone waits for those writes.
+	// Other transports are not cloned, because Clone can change their tls.Config.
 	if base == http.DefaultTransport {
 		base = base.Clone()
 	}
@@ -49,7 +51,7 @@ func copyBase(base *http.Transport, p *Policy) (*http.Transport, error) {
 		MaxIdleConns:        cmp.Or(base.MaxIdleConns, 1000),
 		IdleConnTimeout:     cmp.Or(base.IdleConnTimeout, 90*time.Second),
 
-		TLSHandshakeTimeout:    cmp.Or(base.TLSHandshakeTimeout, max(p.Timeout, connectTimeout)),
+		TLSHandshakeTimeout:    cmp.Or(base.TLSHandshakeTimeout, max(p.Timeout, dial.StepTimeout)),
 		ResponseHeaderTimeout:  base.ResponseHeaderTimeout,
 		ExpectContinueTimeout:  base.ExpectContinueTimeout,
 		MaxResponseHeaderBytes: headerLimit(p.MaxResponseHeaderBytes, base.MaxResponseHeaderBytes),
@@ -62,14 +64,15 @@ func baseDialer(base *http.Transport) func(context.Context, string, string) (net
 	if base.DialContext != nil {
 		return base.DialContext
 	}
-	if dial := base.Dial; dial != nil { //nolint:staticcheck // net/http still honors Dial.
-		return func(_ context.Context, network, address string) (net.Conn, error) { return dial(network, address) }
+	if legacy := base.Dial; legacy != nil { //nolint:staticcheck // net/http still honors Dial.
+		return func(_ context.Context, network, address string) (net.Conn, error) { return legacy(network, address) }
 	}
 	return new(net.Dialer).DialContext
 }
 
-// baseProtocols reads TLSNextProto, but does not take it: its functions would
-// send over the connections of the transport that they were made for.
+// baseProtocols returns the HTTP versions that base asks for. TLSNextProto is
+// read but not copied: its functions would send requests over the unchecked
+// connections of the transport that they were made for.
 func baseProtocols(base *http.Transport) *http.Protocols {
 	var p http.Protocols
 	if base.Protocols != nil {

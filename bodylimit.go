@@ -10,40 +10,27 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/safehttp/safehttp/internal/dest"
 )
 
 var acceptGzip = []string{"gzip"}
 
-// askForGzip asks where net/http would. The guard decodes in its place, because
-// a cap outside net/http's decoder cannot stop endless input that decodes to nothing.
-func (h *hop) askForGzip() {
-	if h.base.DisableCompression || h.out.Method == http.MethodHead {
-		return
+// askForGzip adds Accept-Encoding where net/http would, and reports whether it did.
+//
+// The guard decodes the response itself. A limit outside net/http's decoder
+// could not stop endless input that decodes to nothing.
+func askForGzip(out *http.Request) bool {
+	if out.Method == http.MethodHead {
+		return false
 	}
-	for key, values := range h.out.Header {
+	for key, values := range out.Header {
 		if (strings.EqualFold(key, "Accept-Encoding") || strings.EqualFold(key, "Range")) && len(values) > 0 && values[0] != "" {
-			return
+			return false
 		}
 	}
-	h.out.Header["Accept-Encoding"], h.gzip = acceptGzip, true
-}
-
-// boundBody puts the cap and the deadline on resp's body, and has it release the hop.
-func (h *hop) boundBody(resp *http.Response) {
-	// After a 101 the stream is the caller's. A request's body may still be going out.
-	if resp.StatusCode == http.StatusSwitchingProtocols || resp.Body == http.NoBody && !hasBody(h.req) {
-		h.release()
-		return
-	}
-	content := resp.Body
-	if h.gzip && carriesGzip(resp) {
-		content = &gzipReader{wire: capped(content, wireLimit(h.MaxResponseBytes))}
-		resp.Header.Del("Content-Encoding")
-		resp.Header.Del("Content-Length")
-		resp.ContentLength, resp.Uncompressed = -1, true
-	}
-	h.body.hop, h.body.resp, h.body.content = h, resp, capped(content, h.MaxResponseBytes)
-	resp.Body = &h.body
+	out.Header["Accept-Encoding"] = acceptGzip
+	return true
 }
 
 func carriesGzip(resp *http.Response) bool {
@@ -69,28 +56,45 @@ func wireLimit(limit int64) int64 {
 // A responseBody is the body that the caller reads. As with net/http, Close may
 // be called during a Read.
 type responseBody struct {
-	hop     *hop
+	life      *lifetime
+	filter    *headerFilter
+	origin    *dest.Origin
+	uploading bool // the request has a body, which may outlast the response
+
 	resp    *http.Response
 	content io.ReadCloser
+	limit   int64
 	err     error // what ended the reading
 	reading atomic.Bool
 	closed  atomic.Bool
 }
 
+// wrap makes b the body of resp.
+func (b *responseBody) wrap(resp *http.Response, limit int64, decode bool) {
+	content := resp.Body
+	if decode && carriesGzip(resp) {
+		content = &gzipReader{wire: capped(content, wireLimit(limit))}
+		resp.Header.Del("Content-Encoding")
+		resp.Header.Del("Content-Length")
+		resp.ContentLength, resp.Uncompressed = -1, true
+	}
+	b.resp, b.content, b.limit = resp, capped(content, limit), limit
+	resp.Body = b
+}
+
 func (b *responseBody) Read(p []byte) (n int, err error) {
-	h := b.hop
 	switch {
 	case b.closed.Load():
 		return 0, http.ErrBodyReadAfterClose
 	case b.err != nil:
 		return 0, b.err
-	case pastDeadline(h.ctx): // What is already buffered can take long to decode.
-		err = h.ctx.Err()
+	case b.life.timedOut(): // What is already buffered can take long to decode.
+		err = b.life.ctx.Err()
 	default:
 		b.reading.Store(true)
 		n, err = b.content.Read(p)
 		b.reading.Store(false)
-		h.filterReceived(b.resp.Trailer, 0) // net/http adds trailers during the last read.
+		b.filter.filterReceived(b.resp.Trailer, 0) // net/http adds trailers during the last read.
 	}
 	if err != nil {
 		b.err = b.end(err)
@@ -100,35 +104,34 @@ func (b *responseBody) Read(p []byte) (n int, err error) {
 
 // end returns the error that the reader should see for err.
 func (b *responseBody) end(err error) error {
-	h := b.hop
 	// After Close or the deadline, the body may have ended only because the guard hung up.
 	if b.closed.Load() {
 		return http.ErrBodyReadAfterClose
 	}
-	if err == io.EOF && !pastDeadline(h.ctx) { //nolint:errorlint // A wrapped EOF is a failure.
-		if !hasBody(h.req) {
+	if err == io.EOF && !b.life.timedOut() { //nolint:errorlint // A wrapped EOF is a failure.
+		if !b.uploading {
 			_ = b.content.Close() // Over HTTP/2, that waits until the connection is idle.
-			h.release()
+			b.life.release()
 		}
 		return err
 	}
 	if has[*http.MaxBytesError](err) {
-		_ = h.abort(&Error{
+		_ = b.life.abort(&Error{
 			Reason:  ReasonResponseTooLarge,
-			Message: fmt.Sprintf("the response is larger than %d bytes", h.MaxResponseBytes),
+			Message: fmt.Sprintf("the response is larger than %d bytes", b.limit),
 			Hint:    "raise Policy.MaxResponseBytes",
-			Err:     &http.MaxBytesError{Limit: h.MaxResponseBytes},
+			Err:     &http.MaxBytesError{Limit: b.limit},
 		})
 	}
-	return h.fail(err)
+	return withHost(b.life.fail(err), *b.origin)
 }
 
 func (b *responseBody) Close() error {
 	b.closed.Store(true)
 	if b.reading.Load() {
-		b.hop.cancel() // That ends the Read at once.
+		b.life.cancel() // That ends the Read at once.
 	}
-	defer b.hop.release() // Otherwise last, so that net/http may keep the connection.
+	defer b.life.release() // Otherwise last, so that net/http may keep the connection.
 	return b.content.Close()
 }
 

@@ -5,40 +5,32 @@ import (
 	"net/http"
 )
 
-// Client returns a client that uses t and its CheckRedirect. It is not a use:
-// the fields of t can still be changed.
-func (t *Transport) Client() *http.Client {
-	return &http.Client{Transport: t, CheckRedirect: t.CheckRedirect}
-}
-
-// NewClient returns a guarded client, or the error in p.
+// NewClient returns a client that enforces p, or an error if p is invalid.
 func NewClient(p Policy) (*http.Client, error) {
 	return Wrap(nil, p)
 }
 
-// Wrap returns a guarded client with the settings of c, which it leaves alone.
+// Wrap returns a client that has the settings of c and enforces p. It does not
+// change c.
 //
-// The new client keeps c's Jar and takes c's [*http.Transport] as
-// [Transport.Base]. It runs c's CheckRedirect before the guard's. If p.Timeout
-// is zero it takes over c.Timeout; if both are set, both hold.
+// The new client keeps c's Jar, and uses c's [*http.Transport] as
+// [Transport.Base]. It calls c's CheckRedirect before its own. If p.Timeout is
+// zero, c.Timeout becomes the policy's timeout; if both are set, both apply.
 //
 // The new client's Transport is a [*Transport], whose other fields can be set
-// until its first use. If c uses a proxy, the environment's included, requests
-// fail until [Transport.Proxy] is set. Wrap cannot put a dialer into any other
-// kind of RoundTripper, so that is an error.
+// until its first use. If c uses a proxy, even one from the environment,
+// requests fail until [Transport.Proxy] is set.
+//
+// Wrap returns an error if c.Transport is any other kind of RoundTripper,
+// because it cannot control how that one connects.
 func Wrap(c *http.Client, p Policy) (*http.Client, error) {
+	base, err := baseOf(c)
+	if err != nil {
+		return nil, err
+	}
 	var wrapped http.Client
 	if c != nil {
 		wrapped = *c
-		if c.Transport == nil {
-			// c uses the environment's proxy, which must not be dropped in silence.
-			wrapped.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment}
-		}
-	}
-	base, ok := wrapped.Transport.(*http.Transport)
-	if !ok && wrapped.Transport != nil {
-		return nil, configError(fmt.Sprintf("Client.Transport is a %T", wrapped.Transport),
-			"only a *http.Transport can be wrapped; put the guard innermost, by giving that RoundTripper a *safehttp.Transport to send through")
 	}
 	if p.Timeout == 0 && wrapped.Timeout > 0 {
 		p.Timeout, wrapped.Timeout = wrapped.Timeout, 0
@@ -58,4 +50,21 @@ func Wrap(c *http.Client, p Policy) (*http.Client, error) {
 		return t.CheckRedirect(req, via)
 	}
 	return &wrapped, nil
+}
+
+// baseOf returns the settings with which c sends, or nil if c is nil.
+func baseOf(c *http.Client) (*http.Transport, error) {
+	if c == nil {
+		return nil, nil
+	}
+	if c.Transport == nil {
+		// c uses the environment's proxy, which must not be dropped silently.
+		return &http.Transport{Proxy: http.ProxyFromEnvironment}, nil
+	}
+	base, ok := c.Transport.(*http.Transport)
+	if !ok {
+		return nil, configError(fmt.Sprintf("Client.Transport is a %T", c.Transport),
+			"only a *http.Transport can be wrapped; put the guard innermost, by giving that RoundTripper a *safehttp.Transport to send through")
+	}
+	return base, nil
 }

@@ -3,24 +3,16 @@ package safehttp
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
+
+	"github.com/safehttp/safehttp/internal/dial"
 )
 
-// connectTimeout bounds a lookup, a connect or a handshake whose request has no deadline.
-const connectTimeout = 30 * time.Second
-
-// errDeadline tells the policy's deadline from the caller's, as a context's cause.
+// errDeadline is the context cause that tells the policy's deadline from the caller's.
 var errDeadline = errors.New("Policy.Timeout passed")
 
-// deadline returns when a call that begins now must end, or zero for never.
-func (p *Policy) deadline() time.Time {
-	if p.Timeout == NoLimit {
-		return time.Time{}
-	}
-	return time.Now().Add(p.Timeout)
-}
-
-// withDeadline applies a deadline from Policy.deadline.
+// withDeadline applies the policy's deadline, which is zero if there is none.
 func withDeadline(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
 	if deadline.IsZero() {
 		return context.WithCancel(ctx)
@@ -28,31 +20,62 @@ func withDeadline(ctx context.Context, deadline time.Time) (context.Context, con
 	return context.WithDeadlineCause(ctx, deadline, errDeadline)
 }
 
-// withConnectTimeout gives ctx a deadline if it has none.
-func withConnectTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	if _, ok := ctx.Deadline(); ok {
-		return context.WithCancel(ctx)
+// A lifetime owns one request's context and timers, and releases them.
+type lifetime struct {
+	ctx      context.Context
+	cancel   context.CancelFunc
+	deadline time.Time // the policy's; zero for none
+	aborted  atomic.Pointer[Error]
+	pool     *dial.Pool // nil until the request is sent
+}
+
+// begin starts the lifetime. It must be followed by release or fail.
+func (l *lifetime) begin(ctx context.Context, deadline time.Time) {
+	l.deadline = deadline
+	l.ctx, l.cancel = withDeadline(ctx, deadline)
+}
+
+// release frees what the request holds. It may be called more than once.
+func (l *lifetime) release() {
+	l.cancel()
+	if l.pool != nil {
+		l.pool.CloseIdleIfRetired()
 	}
-	return context.WithTimeout(ctx, connectTimeout)
 }
 
-func pastDeadline(ctx context.Context) bool {
-	return ctx.Err() != nil && errors.Is(context.Cause(ctx), errDeadline)
+// abort ends the request from any goroutine, with e as its error. It returns e.
+func (l *lifetime) abort(e *Error) error {
+	l.aborted.CompareAndSwap(nil, e)
+	l.cancel()
+	return e
 }
 
-// explain returns why ctx ended, if it has, in place of err: ErrTimeout for the
-// policy's deadline. What net/http says then depends on the protocol and the step.
-func explain(ctx context.Context, policy time.Time, err error) error {
+// fail releases the request, and returns the error that the caller should see for err.
+func (l *lifetime) fail(err error) error {
+	defer l.release()
+	if e := l.aborted.Load(); e != nil {
+		return e
+	}
+	return l.deadlineError(err)
+}
+
+func (l *lifetime) timedOut() bool {
+	return l.ctx.Err() != nil && errors.Is(context.Cause(l.ctx), errDeadline)
+}
+
+// deadlineError returns why the context ended, or err if it has not. What
+// net/http reports in that case depends on the protocol and on the step.
+func (l *lifetime) deadlineError(err error) error {
 	// A connection's timer can fire just before the context's, so read the clock too.
-	deadline, ok := ctx.Deadline()
-	due := ok && ctx.Err() == nil && !time.Now().Before(deadline)
+	deadline, ok := l.ctx.Deadline()
+	due := ok && l.ctx.Err() == nil && !time.Now().Before(deadline)
 	switch {
-	case pastDeadline(ctx), due && deadline.Equal(policy):
+	case l.timedOut(), due && deadline.Equal(l.deadline):
 		return &Error{Reason: ReasonTimeout, Message: timeoutMessage, Hint: "raise Policy.Timeout", Err: context.DeadlineExceeded}
 	case due:
 		return context.DeadlineExceeded
-	case ctx.Err() != nil && !errors.Is(err, ctx.Err()): // A dial that ctx broke off can report first.
-		return context.Cause(ctx)
+	case l.ctx.Err() != nil && !errors.Is(err, l.ctx.Err()):
+		return context.Cause(l.ctx) // A dial that the context broke off can report first.
 	}
 	return err
 }

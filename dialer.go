@@ -8,98 +8,205 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"strconv"
 
-	"github.com/safehttp/safehttp/internal/canon"
+	"github.com/safehttp/safehttp/internal/dest"
+	"github.com/safehttp/safehttp/internal/dial"
 )
 
-// DialContext makes a bare tcp, tcp4 or tcp6 connection under the policy's
-// host, port and address rules, for libraries that take only a dialer. It must
-// be given the host's name, not an address that the library has resolved.
+// A Resolver looks up the addresses of a host, as [net.Resolver] does. Requests
+// for the same host share a lookup, so its context has none of their values.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// A ProxyMode says whether a proxy is given the destination's address or its name.
+type ProxyMode int
+
+const (
+	// ProxyPinned checks the destination, and asks the proxy for a tunnel to the
+	// checked address, even for http URLs. The proxy resolves nothing.
+	ProxyPinned ProxyMode = iota
+
+	// InsecureProxyByName checks the destination, but gives the proxy its name.
+	// It is for proxies that refuse tunnels to an address or to port 80. The
+	// proxy's own lookup is open to DNS rebinding, and SkipBlockedAnswers has
+	// no effect.
+	InsecureProxyByName
+
+	// InsecureProxyResolves makes no lookup, and gives the proxy the name. It is
+	// for networks where only the proxy has DNS. The address rules, including
+	// those for metadata endpoints, then apply only to IP literals.
+	InsecureProxyResolves
+)
+
+// A dialer resolves a host, checks the answers and connects.
 //
-// An Allow entry with no port grants its schemes' default ports, and one with a
-// path grants nothing. Policy.Timeout bounds the dial alone, and nothing bounds
-// or filters the traffic. With Proxy set, DialContext is a configuration error.
-func (t *Transport) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	g, err := t.guard()
-	if err != nil {
-		return nil, err
-	}
-	if g.proxy != nil {
-		return nil, configError("Transport.Proxy", "DialContext cannot use a proxy; dial through a Transport that has none")
-	}
-	v := verdict{reportOnly: g.reportOnly}
-	var conn net.Conn
-	o, err := parseDialAddress(network, address)
-	if err == nil {
-		conn, err = g.dialBare(ctx, &v, network, o)
-	}
-	if g.onDecision != nil {
-		g.onDecision(ctx, v.decision(o, err))
-	}
-	return conn, at(o.host, err)
+// The addresses are checked here, and not before the request, because this
+// leaves no gap between check and use: DNS is asked once for each connection,
+// so a second answer (DNS rebinding) has nothing to change.
+type dialer struct {
+	policy     *Policy
+	rules      *dest.Rules
+	lookups    *dial.Lookups
+	connector  dial.Connector
+	proxy      func(*http.Request) (*url.URL, error)
+	proxyMode  ProxyMode
+	reportOnly bool
+	remember   bool // connections remember their verdict, for OnDecision
 }
 
-func parseDialAddress(network, address string) (origin, error) {
-	if network != "tcp" && network != "tcp4" && network != "tcp6" {
-		return origin{}, refusal(ReasonInvalidArgument, "the network must be tcp, tcp4 or tcp6", "")
+// vet resolves o's host once, judges every answer, and returns the addresses
+// that may be dialed. It returns none for a name that only the proxy resolves.
+func (d *dialer) vet(ctx context.Context, v *dest.Verdict, network string, o dest.Origin, proxy *url.URL) (dest.Vetted, error) {
+	answers, skip := o.FixedAddrs(), o.Host.IsLocalhost()
+	if answers == nil {
+		if proxy != nil && d.proxyMode == InsecureProxyResolves {
+			return dest.Vetted{}, nil
+		}
+		var err error
+		if answers, err = d.lookups.Lookup(ctx, network, o.Host.Lookup(), d.policy.MaxLookups); err != nil {
+			return dest.Vetted{}, d.convertError(err)
+		}
+		// A proxy that is given the name could pick the answer that was skipped.
+		skip = d.policy.SkipBlockedAnswers && !d.byName(proxy)
 	}
-	host, port, err := canon.ParseAuthority(address)
-	if err == nil && port == 0 {
-		err = errors.New("the port is missing")
-	}
-	if err != nil {
-		return origin{}, refusal(ReasonInvalidURL, "the address is not valid: "+err.Error(), "")
-	}
-	return origin{"tcp", host, port}, nil
+	vetted, refusal := d.rules.Vet(v, o, answers, skip)
+	return vetted, refusalError(refusal)
 }
 
-func (g *guard) dialBare(ctx context.Context, v *verdict, network string, o origin) (net.Conn, error) {
-	if err := g.checkEndpoint(v, o, ""); err != nil {
-		return nil, err
+// connect connects to o at one of the addresses from vet. It goes through proxy
+// unless that is nil.
+func (d *dialer) connect(ctx context.Context, v *dest.Verdict, network string, o dest.Origin, vetted dest.Vetted, proxy *url.URL) (net.Conn, error) {
+	if d.byName(proxy) {
+		conn, err := d.connector.InsecureConnectByName(ctx, o, proxy)
+		return conn, d.convertError(err)
 	}
-	deadline := g.deadline()
-	ctx, cancel := withDeadline(ctx, deadline)
-	defer cancel()
-
-	// Where Base would have used a proxy, this must not go direct either.
-	u := &url.URL{Scheme: "https", Host: authority(o.host, o.port, "")}
-	if _, err := g.pickProxy((&http.Request{URL: u, Header: http.Header{}}).WithContext(ctx)); err != nil {
-		return nil, err
-	}
-	var conn net.Conn
-	addrs, err := g.vet(ctx, v, network, o, false)
-	if err == nil {
-		conn, err = g.connect(ctx, v, network, o, addrs, nil)
-	}
+	conn, addr, err := d.connector.Connect(ctx, network, vetted, proxy)
 	if err != nil {
-		return nil, explain(ctx, deadline, err)
+		return nil, d.convertError(err)
 	}
+	d.rules.NoteConnected(v, o, addr)
 	return conn, nil
 }
 
-// dialHop is the dialer of every pool. It connects to the target of the hop
-// that asked, which is checked and parsed, and ignores net/http's text for it.
-func dialHop(ctx context.Context, network, _ string) (net.Conn, error) {
-	h := hopOf(ctx)
-	ctx, cancel := h.dialContext(ctx)
-	conn, err := h.dialTarget(ctx, network)
-	if err != nil || h.target.scheme != "https" {
-		cancel()
+// byName reports whether proxy is given the destination's name.
+func (d *dialer) byName(proxy *url.URL) bool { return proxy != nil && d.proxyMode != ProxyPinned }
+
+// convertError turns the errors that package dial defines into an *Error.
+// Network errors stay as they are.
+func (d *dialer) convertError(err error) error {
+	if errors.Is(err, dial.ErrTooManyLookups) {
+		return newError(ReasonTooManyLookups, err.Error(), "raise Policy.MaxLookups")
+	}
+	if errors.Is(err, dial.ErrNilConn) {
+		return configError("Transport.Base.DialContext", dial.ErrNilConn.Error())
+	}
+	if tunnel, ok := errors.AsType[*dial.TunnelError](err); ok {
+		hint := "check the proxy's rules and credentials"
+		if d.proxyMode == ProxyPinned {
+			hint += "; if it refuses tunnels by address or to port 80, set Transport.ProxyMode to InsecureProxyByName, " +
+				"or to InsecureProxyResolves if only the proxy has DNS"
+		}
+		return &Error{Reason: ReasonProxy, Message: "the proxy did not open a tunnel", Hint: hint, Err: tunnel.Err}
+	}
+	return err
+}
+
+var proxyPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
+
+// pickProxy returns the proxy for req, with its port filled in, or nil for none.
+func (d *dialer) pickProxy(req *http.Request) (*url.URL, error) {
+	pick := d.proxy
+	if pick == nil {
+		// Base.Proxy is asked only to notice that the program expects a proxy.
+		pick = d.connector.Base.Proxy
+	}
+	if pick == nil {
+		return nil, nil
+	}
+	u, err := pick(req)
+	switch {
+	case err != nil:
+		return nil, &Error{Reason: ReasonProxy, Message: "no proxy could be chosen", Err: err}
+	case u == nil:
+		return nil, nil
+	case d.proxy == nil:
+		return nil, configError("Transport.Base.Proxy", "it picks a proxy, which the guard does not take from Base; set Transport.Proxy to use it")
+	case proxyPorts[u.Scheme] == "" || u.Hostname() == "":
+		return nil, configError("Transport.Proxy", "return a URL of the form http://host:port, https://host:port or socks5://host:port")
+	}
+	port := cmp.Or(u.Port(), proxyPorts[u.Scheme])
+	return &url.URL{Scheme: u.Scheme, User: u.User, Host: net.JoinHostPort(u.Hostname(), port)}, nil
+}
+
+// pickProxyFor returns the proxy for a GET of u.
+func (d *dialer) pickProxyFor(ctx context.Context, u *url.URL) (*url.URL, error) {
+	req := &http.Request{Method: http.MethodGet, URL: u, Host: u.Host, Header: http.Header{}}
+	return d.pickProxy(req.WithContext(ctx))
+}
+
+// A route says how one request reaches its origin. It travels in the request's
+// context, which is how dialRoute finds it.
+type route struct {
+	dialer *dialer
+	origin dest.Origin
+	life   *lifetime
+	trace  *hopTrace
+
+	proxy   *url.URL // nil for a direct connection
+	forward bool     // the proxy is sent the request itself, not asked for a tunnel
+}
+
+type routeKey struct{}
+
+func withRoute(ctx context.Context, r *route) context.Context {
+	return context.WithValue(ctx, routeKey{}, r)
+}
+
+// choose picks the proxy for out, if it has one.
+func (r *route) choose(out *http.Request, v *dest.Verdict, upgrade bool) (err error) {
+	if r.proxy, err = r.dialer.pickProxy(out); err != nil {
+		return err
+	}
+	canForward := r.dialer.byName(r.proxy) && dest.IsHTTP(r.proxy.Scheme) && r.origin.Scheme == "http"
+	// A proxy connects to the Host of a request that it forwards, and may drop
+	// an upgrade. So a Host that was not checked, or an upgrade, gets a tunnel.
+	r.forward = canForward && out.Host == out.URL.Host && !upgrade
+	if !r.forward {
+		return nil
+	}
+	// One connection to the proxy serves many hosts, so each request is checked.
+	_, err = r.dialer.vet(r.life.ctx, v, "tcp", r.origin, r.proxy)
+	return err
+}
+
+func (r *route) dial(ctx context.Context, network string) (net.Conn, error) {
+	d := r.dialer
+	if r.forward {
+		conn, err := d.connector.ConnectProxy(ctx, r.proxy)
+		return conn, d.convertError(err)
+	}
+	v := dest.Verdict{ReportOnly: d.reportOnly}
+	vetted, err := d.vet(ctx, &v, network, r.origin, r.proxy)
+	if err != nil {
+		return nil, err
+	}
+	r.trace.setVetted(v)
+	conn, err := d.connect(ctx, &v, network, r.origin, vetted, r.proxy)
+	if err != nil || !d.remember {
 		return conn, err
 	}
-	h.events.watchHandshake(ctx, conn, cancel)
-	return conn, nil
+	return &vettedConn{conn, v}, nil
 }
 
-// dialContext ties a dial to its request, from which net/http has cut it loose.
-// If the request gets another connection first, the dial goes on until the
-// request's deadline, to serve a later one.
-func (h *hop) dialContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	deadline, _ := h.ctx.Deadline()
+// dialContext ties a dial to its request, from which net/http has detached it.
+// If the request gets another connection first, the dial continues until the
+// request's deadline, so that it can serve a later request.
+func (r *route) dialContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, _ := r.life.ctx.Deadline()
 	ctx, cancel := withDeadline(ctx, deadline)
-	stop := context.AfterFunc(h.ctx, func() {
-		if !h.events.answered.Load() {
+	stop := context.AfterFunc(r.life.ctx, func() {
+		if !r.trace.answered.Load() {
 			cancel()
 		}
 	})
@@ -109,69 +216,25 @@ func (h *hop) dialContext(ctx context.Context) (context.Context, context.CancelF
 	}
 }
 
-func (h *hop) dialTarget(ctx context.Context, network string) (net.Conn, error) {
-	if h.forward {
-		ctx, cancel := withConnectTimeout(ctx)
-		defer cancel()
-		return h.dialProxy(ctx, h.proxyURL)
-	}
-	v := verdict{reportOnly: h.reportOnly}
-	addrs, err := h.vet(ctx, &v, network, h.target.origin, h.proxyURL != nil)
-	if err != nil {
-		return nil, err
-	}
-	h.events.setVetted(v)
-	conn, err := h.connect(ctx, &v, network, h.target.origin, addrs, h.proxyURL)
-	if err != nil || h.onDecision == nil {
+// dialRoute is the dial function of every pool. It ignores the address that
+// net/http passes, and connects to the parsed origin that was checked.
+func dialRoute(ctx context.Context, network, _ string) (net.Conn, error) {
+	r := ctx.Value(routeKey{}).(*route)
+	ctx, cancel := r.dialContext(ctx)
+	conn, err := r.dial(ctx, network)
+	if err != nil || r.origin.Scheme != "https" {
+		cancel()
 		return conn, err
 	}
-	return &vettedConn{conn, v}, nil
+	r.trace.watchHandshake(ctx, conn, cancel)
+	return conn, nil
 }
 
-// vet resolves o once, judges every answer, and returns the addresses that may
-// be dialed. It returns none for a name that only the proxy can resolve.
-func (g *guard) vet(ctx context.Context, v *verdict, network string, o origin, proxied bool) ([]netip.Addr, error) {
-	if addrs := fixedAddrs(o.host); addrs != nil {
-		return g.checkAnswers(v, o, addrs, o.host.IsLocalhost())
+// forwardProxy tells net/http which requests to write in a proxy's form. The
+// scheme is always http, because package dial does the TLS of an https proxy.
+func forwardProxy(req *http.Request) (*url.URL, error) {
+	if r := req.Context().Value(routeKey{}).(*route); r.forward {
+		return &url.URL{Scheme: "http", User: r.proxy.User, Host: r.proxy.Host}, nil
 	}
-	if proxied && g.proxyMode == InsecureProxyResolves {
-		return nil, nil
-	}
-	answers, err := g.lookups.lookup(ctx, network, o.host.Lookup())
-	if err != nil {
-		return nil, err
-	}
-	// A proxy that is given the name may pick the very answer that was skipped.
-	pinned := !proxied || g.proxyMode == ProxyPinned
-	return g.checkAnswers(v, o, answers, g.SkipBlockedAnswers && pinned)
-}
-
-// connect reaches o at one of the addresses from vet, through proxy unless that is nil.
-func (g *guard) connect(ctx context.Context, v *verdict, network string, o origin, addrs []netip.Addr, proxy *url.URL) (net.Conn, error) {
-	ctx, cancel := withConnectTimeout(ctx)
-	defer cancel()
-	if proxy != nil && g.proxyMode != ProxyPinned {
-		return g.tunnel(ctx, proxy, net.JoinHostPort(o.host.Lookup(), strconv.Itoa(int(o.port))))
-	}
-	conn, addr, err := connectFirst(ctx, network, addrs, func(ctx context.Context, addr netip.Addr) (net.Conn, error) {
-		address := netip.AddrPortFrom(addr, o.port).String()
-		if proxy != nil {
-			return g.tunnel(ctx, proxy, address)
-		}
-		return g.socket(ctx, network, address)
-	})
-	if err == nil {
-		rule, _ := g.judge(o, addr)
-		v.addr, v.rule = addr, cmp.Or(rule, v.rule)
-	}
-	return conn, err
-}
-
-// socket connects to a vetted address or to a proxy.
-func (g *guard) socket(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := g.base.DialContext(ctx, network, address)
-	if conn == nil && err == nil {
-		return nil, configError("Transport.Base.DialContext", "it returned neither a connection nor an error")
-	}
-	return conn, err
+	return nil, nil
 }

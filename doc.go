@@ -1,25 +1,32 @@
-// Package safehttp makes an [net/http.Client] safe to point at a URL that a
-// stranger chose.
+// Package safehttp protects an [net/http.Client] against server-side request
+// forgery (SSRF) when it fetches untrusted URLs.
+//
+// Call [NewClient] with a [Policy] or a preset, call [Wrap] on a client that you
+// already have, or use a [Transport] directly:
 //
 //	client := &http.Client{Transport: &safehttp.Transport{}}
 //
-// Whoever chooses the URL, runs the DNS zone and answers the request, a
-// guarded client connects only to addresses that its [Policy] allows, hands no
-// credential to another origin, and spends bounded time and memory. A request
-// that the policy allows behaves as it does with plain net/http.
+// An attacker may choose the URL, run its DNS zone and answer the request. The
+// client still connects only to addresses that its policy allows, sends no
+// credential to another origin, and spends bounded time and memory. It does not
+// judge what an allowed host does with a request, or what the response says.
 //
-// Most programs call [NewClient] with a preset ([WebhookPolicy],
-// [PreviewPolicy], [MediaPolicy] or [AgentPolicy]), or [Wrap] on a client that
-// they already have. They check URLs on the way in with [Transport.CheckURL],
-// tell a refusal from a failure with errors.Is and [ErrBlocked], and pass
-// errors through [Redact] before showing them.
+// # Policies
 //
-// The guard does not judge what an allowed host does with a request, or what
-// its response says.
+// The zero [Policy] allows any public host, within 30 seconds and 20 MiB.
+// [WebhookPolicy], [PreviewPolicy], [MediaPolicy] and [AgentPolicy] are starting
+// points for the common uses. [Transport.CheckURL] applies a policy to a URL
+// when a user submits it.
+//
+// # Errors
+//
+// Use errors.Is with [ErrBlocked] to tell a refusal from a failure. Pass an
+// error through [Redact] before you show it to whoever chose the URL, because
+// net/http puts URLs and internal addresses in its errors.
 //
 // # Compatibility
 //
 // Exported names and [Reason] codes keep working in every later release. The
-// wording of messages and hints may change, and so may the address table, which
-// follows IANA's registries.
+// wording of messages and hints may change. So may the table of special
+// addresses, which follows IANA's registries.
 package safehttp

@@ -9,28 +9,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/safehttp/safehttp/internal/dest"
 )
 
-// The classes of [Error], for errors.Is.
-var (
-	// ErrBlocked means that the policy refused the request. Trying again will not help.
-	ErrBlocked = errors.New("safehttp: blocked")
-	// ErrTimeout means that Policy.Timeout passed or, after [Redact], that any
-	// deadline did. Such an error is [context.DeadlineExceeded] too.
-	ErrTimeout = errors.New("safehttp: timeout")
-	// ErrTooLarge means that the response body passed its cap. errors.As
-	// finds a [net/http.MaxBytesError] in such an error.
-	ErrTooLarge = errors.New("safehttp: response too large")
-	// ErrFailed means that the request was allowed, but failed. Network and
-	// TLS errors have this class only after [Redact].
-	ErrFailed = errors.New("safehttp: failed")
-	// ErrConfig means that the configuration is invalid. Until [Redact], the
-	// text of such an error is for the operator and quotes the entry at fault.
-	ErrConfig = errors.New("safehttp: invalid configuration")
-)
-
-// An Error is a refusal or a failure. Its text is for whoever chose the URL,
-// and its other fields, which log/slog shows, are for the operator.
+// An Error is a refusal or a failure. Its text is safe to show to whoever chose
+// the URL. Its other fields, which log/slog shows, are for the operator.
 type Error struct {
 	Reason  Reason
 	Message string // says why; holds no address, host, path, header value or body
@@ -91,8 +75,9 @@ func addrText(addr netip.Addr) string {
 	return addr.String()
 }
 
-// causeText describes err without the URLs and the peer's bytes that net/http
-// and its wrappers put in their errors: in a url.Error, in quotes, or bare.
+// causeText describes err for a log. net/http and its wrappers put URLs and the
+// peer's bytes in their errors, so causeText skips each url.Error, and cuts the
+// text at the first quote or URL.
 func causeText(err error) string {
 	for err != nil {
 		if e, ok := errors.AsType[*Error](err); ok {
@@ -108,21 +93,41 @@ func causeText(err error) string {
 	return ""
 }
 
-func refusal(reason Reason, message, hint string) *Error {
+func newError(reason Reason, message, hint string) *Error {
 	return &Error{Reason: reason, Message: message, Hint: hint}
 }
 
-// configError names the field at fault and says how to mend it.
-func configError(field, mend string) *Error {
-	return &Error{Reason: ReasonConfig, Message: "safehttp: " + field + ": " + mend, Hint: mend}
+// refusalError converts a refusal from package dest. It returns nil for nil.
+func refusalError(r *dest.Refusal) error {
+	if r == nil {
+		return nil
+	}
+	return &Error{Reason: Reason(r.Reason), Message: r.Message, Host: r.Host, Addr: r.Addr, Rule: r.Rule, Hint: r.Hint}
+}
+
+// configError names the field that is wrong, and says how to fix it.
+func configError(field, fix string) *Error {
+	return newError(ReasonConfig, "safehttp: "+field+": "+fix, fix)
 }
 
 // entryError is a configError that quotes one entry of a list.
-func entryError(field, entry, mend string) *Error {
+func entryError(field, entry, fix string) *Error {
 	if i := strings.LastIndexByte(entry, '@'); i > 0 && strings.Contains(entry[:i], ":") {
 		entry = "***" + entry[i:] // It may hold a password.
 	}
-	e := configError(fmt.Sprintf("%s entry %q", field, entry), mend)
+	e := configError(fmt.Sprintf("%s entry %q", field, entry), fix)
 	e.Rule = entry
 	return e
+}
+
+// withHost fills in the Host of an *Error. It changes a copy, because requests
+// can share an error: that of a connection, or of the configuration.
+func withHost(err error, o dest.Origin) error {
+	e, ok := err.(*Error) //nolint:errorlint // A wrapped one stays as it is.
+	if !ok || e.Host != "" {
+		return err
+	}
+	filled := *e
+	filled.Host = o.Host.Name
+	return &filled
 }

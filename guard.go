@@ -4,98 +4,152 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
+
+	"github.com/safehttp/safehttp/internal/dest"
+	"github.com/safehttp/safehttp/internal/dial"
 )
 
-// A guard is a Transport's private copy of its configuration, with the state
-// that its requests share.
-type guard struct {
-	*rulebook
-	base       *http.Transport // a template for the pools; never used to send
-	lookups    *lookupGroup
-	pools      *poolSet
+// settings holds the fields of a Transport other than its Policy.
+type settings struct {
+	base       *http.Transport
+	resolver   Resolver
+	nat64      []netip.Prefix
 	proxy      func(*http.Request) (*url.URL, error)
 	proxyMode  ProxyMode
 	onDecision func(context.Context, Decision)
 	reportOnly bool
 }
 
-// guard returns t's configuration, which the first call freezes.
-func (t *Transport) guard() (*guard, error) {
-	t.once.Do(func() {
-		t.frozen, t.err = t.newGuard()
-		t.used.Store(true)
-	})
-	return t.frozen, t.err
+// A guard is a Transport's frozen configuration, with the state that its
+// requests share.
+type guard struct {
+	settings settings
+	policy   Policy // with the defaults filled in
+	rules    *dest.Rules
+	base     *http.Transport // a private copy; never used to send
+	dialer   *dialer
+	pools    *dial.Pools
 }
 
-// peek is guard, but freezes nothing.
-func (t *Transport) peek() (*guard, error) {
-	if t.used.Load() {
-		return t.guard()
-	}
-	return t.newGuard()
-}
-
-func (t *Transport) newGuard() (*guard, error) {
-	rules, err := newRulebook(t.Policy, t.NAT64Prefixes)
+func newGuard(p Policy, s settings) (*guard, error) {
+	p, err := p.effective()
 	if err != nil {
 		return nil, err
 	}
-	base, err := copyBase(t.Base, &rules.Policy)
+	rules, err := p.compile(s.nat64, ownAddrs.contains)
 	if err != nil {
 		return nil, err
 	}
-	if t.ProxyMode < ProxyPinned || t.ProxyMode > InsecureProxyResolves {
+	base, err := copyBase(s.base, &p)
+	if err != nil {
+		return nil, err
+	}
+	if s.proxyMode < ProxyPinned || s.proxyMode > InsecureProxyResolves {
 		return nil, configError("Transport.ProxyMode", "write ProxyPinned, InsecureProxyByName or InsecureProxyResolves")
 	}
-	resolver := t.Resolver
-	if resolver == nil {
-		resolver = net.DefaultResolver
+	if s.resolver == nil {
+		s.resolver = net.DefaultResolver
 	}
-	return &guard{
-		rulebook:   rules,
-		base:       base,
-		lookups:    &lookupGroup{resolver: resolver, limit: rules.MaxLookups, joinable: map[question]*lookup{}},
-		pools:      newPoolSet(base),
-		proxy:      t.Proxy,
-		proxyMode:  t.ProxyMode,
-		onDecision: t.OnDecision,
-		reportOnly: t.InsecureReportOnly,
-	}, nil
+
+	g := &guard{settings: s, policy: p, rules: rules, base: base}
+	g.dialer = &dialer{
+		policy:     &g.policy,
+		rules:      rules,
+		lookups:    dial.NewLookups(s.resolver.LookupNetIP),
+		connector:  dial.Connector{Base: base},
+		proxy:      s.proxy,
+		proxyMode:  s.proxyMode,
+		reportOnly: s.reportOnly,
+		remember:   s.onDecision != nil,
+	}
+	template := base.Clone()
+	template.DialContext, template.Proxy = dialRoute, forwardProxy
+	template.DisableCompression = true // See askForGzip.
+	g.pools = dial.NewPools(template)
+	return g, nil
 }
 
-// Validate returns the configuration error, if there is one, so that a program
-// can fail at start-up. It is not a use: the fields can still be changed.
-func (t *Transport) Validate() error {
-	_, err := t.peek()
+func (g *guard) newVerdict() dest.Verdict { return dest.Verdict{ReportOnly: g.settings.reportOnly} }
+
+// checkRawURL does the work of Transport.CheckURL.
+func (g *guard) checkRawURL(v *dest.Verdict, rawURL string) (dest.Target, error) {
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return dest.Target{}, Redact(err)
+	}
+	target, refusal := dest.ParseTarget(u)
+	if refusal == nil {
+		refusal = g.rules.CheckURL(v, &target)
+	}
+	return target, refusalError(refusal)
+}
+
+// checkDestination does the work of Transport.CheckDestination.
+func (g *guard) checkDestination(ctx context.Context, rawURL string) (Decision, error) {
+	var v dest.Verdict
+	target, err := g.checkRawURL(&v, rawURL)
+	if err == nil {
+		err = g.checkAnswers(ctx, &v, &target)
+	}
+	return newDecision(v, target.Origin, err), withHost(Redact(err), target.Origin)
+}
+
+// checkAnswers checks the addresses of target's host as a GET request would.
+func (g *guard) checkAnswers(ctx context.Context, v *dest.Verdict, target *dest.Target) error {
+	var life lifetime
+	life.begin(ctx, g.policy.deadline())
+	defer life.release()
+
+	var proxy *url.URL
+	if g.settings.proxy != nil {
+		var err error
+		if proxy, err = g.dialer.pickProxyFor(life.ctx, target.URL()); err != nil {
+			return err
+		}
+	}
+	_, err := g.dialer.vet(life.ctx, v, "tcp", target.Origin, proxy)
 	return err
 }
 
-// ValidateEnforcing is [Transport.Validate] with two more errors: a Transport
-// that is report-only, and one that skips certificate checks. Packages fetch
-// and media refuse to run under either. After the first use, it judges the
-// copy in force and not the fields.
-func (t *Transport) ValidateEnforcing() error {
-	g, err := t.peek()
-	switch {
-	case err != nil:
-		return err
-	case g.reportOnly:
-		return configError("Transport.InsecureReportOnly", "this use needs a guard that enforces its policy; turn it off")
-	case g.base.TLSClientConfig.InsecureSkipVerify:
-		return configError("Transport.Base.TLSClientConfig.InsecureSkipVerify", "this use needs certificate checks; turn it off, and add a private CA to RootCAs")
+// dialContext does the work of Transport.DialContext.
+func (g *guard) dialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	if g.settings.proxy != nil {
+		return nil, configError("Transport.Proxy", "DialContext cannot use a proxy; dial through a Transport that has none")
 	}
-	return nil
+	v := g.newVerdict()
+	origin, refusal := dest.ParseDialAddress(network, address)
+	if refusal == nil {
+		refusal = g.rules.CheckOrigin(&v, origin)
+	}
+	var conn net.Conn
+	err := refusalError(refusal)
+	if err == nil {
+		conn, err = g.dialOrigin(ctx, &v, network, origin)
+	}
+	if g.settings.onDecision != nil {
+		g.settings.onDecision(ctx, newDecision(v, origin, err))
+	}
+	return conn, withHost(err, origin)
 }
 
-// EffectivePolicy returns a copy of the policy in force, with the defaults and
-// the whole cross-origin header list filled in. A list whose default is "all",
-// or all but a few, stays nil. It is a use: later changes to t have no effect.
-func (t *Transport) EffectivePolicy() (Policy, error) {
-	g, err := t.guard()
-	if err != nil {
-		return Policy{}, err
+func (g *guard) dialOrigin(ctx context.Context, v *dest.Verdict, network string, origin dest.Origin) (net.Conn, error) {
+	var life lifetime
+	life.begin(ctx, g.policy.deadline())
+	defer life.release()
+
+	// If Base would have used a proxy, this must not connect directly.
+	if _, err := g.dialer.pickProxyFor(life.ctx, &url.URL{Scheme: "https", Host: origin.HostPort()}); err != nil {
+		return nil, err
 	}
-	return g.clone(), nil
+	vetted, err := g.dialer.vet(life.ctx, v, network, origin, nil)
+	if err != nil {
+		return nil, life.fail(err)
+	}
+	conn, err := g.dialer.connect(life.ctx, v, network, origin, vetted, nil)
+	if err != nil {
+		return nil, life.fail(err)
+	}
+	return conn, nil
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // ownAddrs knows the addresses of this machine's interfaces. A connection to
-// one of them, even a public one, does not pass the machine's firewall.
+// one of them, even a public one, bypasses the machine's firewall.
 var ownAddrs = &addrCache{read: net.InterfaceAddrs}
 
 // An addrCache reads a set of addresses at most once a minute.
@@ -25,7 +25,7 @@ type addrSnapshot struct {
 	taken time.Time
 }
 
-// fresh takes the absolute age, since a test's fake clock may lie far behind.
+// fresh uses the absolute age, because a test's fake clock may be far in the past.
 func (s *addrSnapshot) fresh() bool { return s != nil && time.Since(s.taken).Abs() < time.Minute }
 
 func (c *addrCache) contains(addr netip.Addr) bool {
@@ -52,7 +52,7 @@ func (c *addrCache) refresh() *addrSnapshot {
 		}
 	}
 	if err != nil && last != nil {
-		next.addrs = last.addrs
+		next.addrs = last.addrs // A failed read must not open what was closed.
 	}
 	c.current.Store(next)
 	return next

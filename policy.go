@@ -4,23 +4,44 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/safehttp/safehttp/internal/dest"
+	"github.com/safehttp/safehttp/internal/ipclass"
 )
 
-// NoLimit lifts a limit of a [Policy].
+// NoLimit turns off a limit of a [Policy].
 const NoLimit = -1
+
+// A RedirectMode says which redirects a [Policy] follows.
+type RedirectMode int
+
+const (
+	// RedirectFollow follows a redirect to any URL that the policy allows.
+	RedirectFollow RedirectMode = iota
+
+	// RedirectSameOrigin refuses a redirect to another scheme, host or port. It
+	// allows one from http to https on the same host and the default ports.
+	RedirectSameOrigin
+
+	// RedirectNever returns the 3xx response. A client that does not use
+	// [Transport.CheckRedirect] gets a refusal instead.
+	RedirectNever
+)
 
 // A Policy says what a [Transport] allows. The zero value is the default: any
 // public host, over https or http, within 30 seconds and 20 MiB.
 //
-// For a number, 0 means the default and [NoLimit] lifts the limit. For a list,
-// nil means the default. An empty non-nil Allow, Schemes, Ports or Methods is a
-// configuration error; an empty non-nil header list means none.
+// For a number, 0 means the default and [NoLimit] turns the limit off. For a
+// list, nil means the default. An empty non-nil Allow, Schemes, Ports or Methods
+// is a configuration error, so that a list which is empty by mistake never
+// allows everything.
 //
 // Allow, Deny and AllowPrivate take these entries:
 //
@@ -39,76 +60,99 @@ const NoLimit = -1
 // the other lists means every port. No setting opens a cloud metadata endpoint
 // or an unspecified, multicast or broadcast address.
 type Policy struct {
-	// Allow narrows the policy to these destinations. Default: any public host.
+	// Allow restricts requests to these destinations. Default: any public host.
 	Allow []string
-	// Deny refuses these destinations, whatever else allows them.
+	// Deny refuses these destinations, even if another field allows them.
 	Deny []string
-	// AllowPrivate lets these destinations be non-public; it adds nothing to
-	// Allow. An exact name may resolve to @private or @loopback addresses, a
-	// wildcard to @private ones. Other ranges open only by address or prefix.
+	// AllowPrivate lets these destinations have non-public addresses. They must
+	// still pass Allow. An exact name may resolve to @private or @loopback
+	// addresses, and a wildcard to @private ones. Other special ranges can be
+	// opened only by address or prefix.
 	AllowPrivate []string
 
-	// Schemes is "https", "http" or, by default, both.
+	// Schemes lists "https", "http" or both. Default: both.
 	Schemes []string
-	// Ports allows only these ports, and any that an Allow or AllowPrivate
-	// entry writes for the URL's own host. Default: all that browsers allow.
+	// Ports allows only these ports. A port written in an Allow or AllowPrivate
+	// entry is also allowed, for that entry's host. Default: every port that
+	// browsers allow.
 	Ports []int
 	// Methods allows only these methods. Default: all but CONNECT and TRACE.
 	Methods []string
 
 	// AllowUserinfo lets the first URL have a user name and password.
-	// A Location can never bring its own.
+	// A redirect's Location can never have its own.
 	AllowUserinfo bool
-	// AllowUpgrade allows WebSockets. The stream is then the caller's:
-	// writable, with no cap and no deadline.
+	// AllowUpgrade allows WebSockets. After the upgrade, the response's body is
+	// writable, and has no size limit and no deadline.
 	AllowUpgrade bool
-	// StrictURLs refuses white space, control and non-ASCII characters outside
-	// the host, and in the path any dot segment, '\', ';', %2F, %5C, %25 or %00.
+	// StrictURLs refuses URLs that servers read in different ways: those with
+	// white space, control or non-ASCII characters outside the host, and those
+	// whose path has a dot segment, '\', ';', %2F, %5C, %25 or %00.
 	StrictURLs bool
-	// SkipBlockedAnswers drops the DNS answers that are refused, and refuses
-	// the host only if none is left. By default one such answer refuses it.
+	// SkipBlockedAnswers drops the DNS answers that are refused, and refuses the
+	// host only if none is left. By default, one refused answer refuses the host.
 	SkipBlockedAnswers bool
 
-	// Redirects says which redirects are followed.
+	// Redirects says which redirects are followed. Default: [RedirectFollow].
 	Redirects RedirectMode
-	// MaxRedirects bounds the hops followed. It cannot be NoLimit. Default: 5.
+	// MaxRedirects limits the redirects followed. It cannot be NoLimit. Default: 5.
 	MaxRedirects int
-	// AllowDowngrade allows a hop from https to http.
+	// AllowDowngrade allows a redirect from https to http.
 	AllowDowngrade bool
-	// AllowCrossOriginBody lets a 307 or 308 carry the request's body out of
-	// the first origin.
+	// AllowCrossOriginBody lets a 307 or 308 redirect send the request's body to
+	// another origin.
 	AllowCrossOriginBody bool
 
-	// Timeout is one deadline for DNS, connecting, TLS, every hop and both
-	// bodies. Default: 30 seconds.
+	// Timeout is one deadline for the whole call: DNS, connecting, TLS, every
+	// redirect and both bodies. Default: 30 seconds.
 	Timeout time.Duration
-	// MaxURLLength bounds a URL's bytes, once escaped. Default: 16 KiB.
+	// MaxURLLength limits the bytes of a URL, after escaping. Default: 16 KiB.
 	MaxURLLength int
-	// MaxRequestBytes bounds the request's body. Default: no limit.
+	// MaxRequestBytes limits the request's body. Default: no limit.
 	MaxRequestBytes int64
-	// MaxResponseBytes bounds the response's body, after gzip decoding. A
-	// reader gets that many bytes, then ErrTooLarge. Default: 20 MiB.
+	// MaxResponseBytes limits the response's body, after decompression. A reader
+	// gets that many bytes and then [ErrTooLarge]. Default: 20 MiB.
 	MaxResponseBytes int64
-	// MaxResponseHeaderBytes bounds the response's headers, those of 1xx
-	// responses included. Default: 64 KiB.
+	// MaxResponseHeaderBytes limits the response's headers, including those of
+	// 1xx responses. Default: 64 KiB.
 	MaxResponseHeaderBytes int64
-	// MaxLookups bounds the DNS lookups in flight; one more fails at once.
-	// Callers of one name share a lookup. Default: 4,096.
+	// MaxLookups limits the DNS lookups in progress; one more fails at once.
+	// Requests for the same host share a lookup. Default: 4,096.
 	MaxLookups int
 
-	// RequestHeaders sends only these headers, and what an allowed userinfo
-	// or upgrade needs. The default User-Agent and "Accept-Encoding: gzip" are
-	// added afterwards. Default: all.
+	// RequestHeaders sends only these headers and trailers, plus those that an
+	// allowed userinfo or upgrade needs. The default User-Agent and
+	// Accept-Encoding are added afterwards. An empty non-nil list means none.
+	// Default: all.
 	RequestHeaders []string
-	// CrossOriginHeaders names more headers that may follow a redirect to
-	// another origin, beside Accept, Accept-Encoding, Accept-Language,
+	// CrossOriginHeaders names headers that may follow a redirect to another
+	// origin. These always may: Accept, Accept-Encoding, Accept-Language,
 	// Cache-Control, Content-Encoding, Content-Type, If-Modified-Since,
-	// If-None-Match, If-Range, Range and User-Agent. http.Client itself still
-	// drops Authorization and Cookie on the way to another domain.
+	// If-None-Match, If-Range, Range and User-Agent. Even if they are listed,
+	// http.Client drops Authorization and Cookie on the way to another domain.
 	CrossOriginHeaders []string
-	// ResponseHeaders returns only these headers and trailers. A 3xx keeps
-	// its Location and a 101 its handshake. Default: all.
+	// ResponseHeaders returns only these headers and trailers. A 3xx response
+	// keeps its Location, and a 101 its handshake headers. An empty non-nil list
+	// means none. Default: all.
 	ResponseHeaders []string
+}
+
+// IsPublic reports whether addr is an ordinary internet address. It must lie
+// outside multicast and every block of IANA's special-purpose registries, lie
+// inside 2000::/3 if it is IPv6, and not be a cloud metadata endpoint.
+//
+// An IPv4-mapped address, or one in 64:ff9b::/96, is judged as the IPv4 address
+// inside it. An ISATAP address that holds a non-public address is not public.
+// Nor is the zero Addr, or an address with a zone.
+//
+// IsPublic does not know this machine's own addresses, which a [Transport] also
+// refuses.
+func IsPublic(addr netip.Addr) bool { return ipclass.IsPublic(addr) }
+
+// crossOriginHeaders carry no credential, so they may follow any redirect.
+var crossOriginHeaders = []string{
+	"Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "Content-Encoding", "Content-Type",
+	"If-Modified-Since", "If-None-Match", "If-Range", "Range", "User-Agent",
 }
 
 // clone returns a copy that shares no memory with p.
@@ -123,37 +167,44 @@ func (p Policy) clone() Policy {
 	return p
 }
 
-// effective validates all but the three rule lists, and returns a copy with
-// the defaults filled in and names in canonical form.
+// effective returns a copy of p with the defaults filled in and names in
+// canonical form. It validates every field but those that compile does.
 func (p Policy) effective() (Policy, error) {
 	p = p.clone()
+	for _, step := range []func() error{p.checkEmptyLists, p.checkRanges, p.normalizeNames, p.setLimits} {
+		if err := step(); err != nil {
+			return Policy{}, err
+		}
+	}
 	if p.Schemes == nil {
 		p.Schemes = []string{"https", "http"}
 	}
-	err := cmp.Or(
-		notEmpty("Allow", p.Allow),
-		notEmpty("Schemes", p.Schemes),
-		notEmpty("Ports", p.Ports),
-		notEmpty("Methods", p.Methods),
-		p.checkRanges(),
-
-		normalize("Schemes", p.Schemes, strings.ToLower, isHTTP, "write https or http"),
-		normalize("Methods", p.Methods, strings.ToUpper, isToken, "write one method, such as GET"),
-		normalizeHeaders("RequestHeaders", p.RequestHeaders),
-		normalizeHeaders("CrossOriginHeaders", p.CrossOriginHeaders),
-		normalizeHeaders("ResponseHeaders", p.ResponseHeaders),
-
-		setLimit("MaxRedirects", &p.MaxRedirects, 5),
-		setLimit("Timeout", &p.Timeout, 30*time.Second),
-		setLimit("MaxURLLength", &p.MaxURLLength, 16<<10),
-		setLimit("MaxRequestBytes", &p.MaxRequestBytes, NoLimit),
-		setLimit("MaxResponseBytes", &p.MaxResponseBytes, 20<<20),
-		setLimit("MaxResponseHeaderBytes", &p.MaxResponseHeaderBytes, 64<<10),
-		setLimit("MaxLookups", &p.MaxLookups, 4096),
-	)
-	p.CrossOriginHeaders = slices.Compact(slices.Sorted(slices.Values(append(p.CrossOriginHeaders, crossOriginHeaders...))))
-	return p, err
+	p.CrossOriginHeaders = append(p.CrossOriginHeaders, crossOriginHeaders...)
+	slices.Sort(p.CrossOriginHeaders)
+	p.CrossOriginHeaders = slices.Compact(p.CrossOriginHeaders)
+	return p, nil
 }
+
+// checkEmptyLists catches a list that came out empty by mistake. It must not be
+// read as the default, which allows everything.
+func (p *Policy) checkEmptyLists() error {
+	var field string
+	switch {
+	case isEmpty(p.Allow):
+		field = "Allow"
+	case isEmpty(p.Schemes):
+		field = "Schemes"
+	case isEmpty(p.Ports):
+		field = "Ports"
+	case isEmpty(p.Methods):
+		field = "Methods"
+	default:
+		return nil
+	}
+	return configError("Policy."+field, "the list is empty, so nothing could be fetched; add an entry, or leave it nil for the default")
+}
+
+func isEmpty[T string | int](list []T) bool { return list != nil && len(list) == 0 }
 
 func (p *Policy) checkRanges() error {
 	for _, port := range p.Ports {
@@ -170,31 +221,75 @@ func (p *Policy) checkRanges() error {
 	return nil
 }
 
-// notEmpty catches a list that came out empty by mistake, which must not be
-// read as the default of allowing everything.
-func notEmpty[T string | int](field string, list []T) error {
-	if list != nil && len(list) == 0 {
-		return configError("Policy."+field, "the list is empty, so nothing could be fetched; add an entry, or leave it nil for the default")
-	}
-	return nil
-}
-
-func normalize(field string, list []string, canonical func(string) string, valid func(string) bool, mend string) error {
-	for i, entry := range list {
-		if list[i] = canonical(strings.TrimSpace(entry)); !valid(list[i]) {
-			return entryError("Policy."+field, entry, mend)
+func (p *Policy) normalizeNames() error {
+	const headerFix = "write one whole header name, such as Content-Type"
+	for _, list := range []struct {
+		field     string
+		names     []string
+		canonical func(string) string
+		valid     func(string) bool
+		fix       string
+	}{
+		{"Schemes", p.Schemes, strings.ToLower, dest.IsHTTP, "write https or http"},
+		{"Methods", p.Methods, strings.ToUpper, isToken, "write one method, such as GET"},
+		{"RequestHeaders", p.RequestHeaders, http.CanonicalHeaderKey, isToken, headerFix},
+		{"CrossOriginHeaders", p.CrossOriginHeaders, http.CanonicalHeaderKey, isToken, headerFix},
+		{"ResponseHeaders", p.ResponseHeaders, http.CanonicalHeaderKey, isToken, headerFix},
+	} {
+		for i, name := range list.names {
+			list.names[i] = list.canonical(strings.TrimSpace(name))
+			if !list.valid(list.names[i]) {
+				return entryError("Policy."+list.field, name, list.fix)
+			}
 		}
 	}
 	return nil
 }
 
-func normalizeHeaders(field string, list []string) error {
-	return normalize(field, list, http.CanonicalHeaderKey, isToken, "write one whole header name, such as Content-Type")
+// setLimits fills in every limit, and returns the first error.
+func (p *Policy) setLimits() error {
+	errs := []error{
+		setLimit("MaxRedirects", &p.MaxRedirects, 5),
+		setLimit("Timeout", &p.Timeout, 30*time.Second),
+		setLimit("MaxURLLength", &p.MaxURLLength, 16<<10),
+		setLimit("MaxRequestBytes", &p.MaxRequestBytes, NoLimit),
+		setLimit("MaxResponseBytes", &p.MaxResponseBytes, 20<<20),
+		setLimit("MaxResponseHeaderBytes", &p.MaxResponseHeaderBytes, 64<<10),
+		setLimit("MaxLookups", &p.MaxLookups, 4096),
+	}
+	return cmp.Or(errs...)
 }
 
-func isHTTP(scheme string) bool { return scheme == "https" || scheme == "http" }
+// compile validates and indexes the destination rules of an effective policy.
+func (p *Policy) compile(nat64 []netip.Prefix, isOwn func(netip.Addr) bool) (*dest.Rules, error) {
+	rules, bad := dest.Compile(dest.Config{
+		Allow:         p.Allow,
+		Deny:          p.Deny,
+		AllowPrivate:  p.AllowPrivate,
+		Schemes:       p.Schemes,
+		Ports:         p.Ports,
+		AllowUserinfo: p.AllowUserinfo,
+		StrictURLs:    p.StrictURLs,
+		MaxURLLength:  p.MaxURLLength,
+		NAT64Prefixes: nat64,
+		IsOwn:         isOwn,
+	})
+	if bad != nil {
+		return nil, entryError(bad.Field, bad.Entry, bad.Fix)
+	}
+	return rules, nil
+}
 
-// isToken refuses '*', which HTTP allows, since whoever writes it expects a pattern.
+// deadline returns when a call that starts now must end, or zero for never.
+func (p *Policy) deadline() time.Time {
+	if p.Timeout == NoLimit {
+		return time.Time{}
+	}
+	return time.Now().Add(p.Timeout)
+}
+
+// isToken reports whether s is a method or a header name. HTTP allows '*' in
+// both, but whoever writes it expects a pattern, so it is refused.
 func isToken(s string) bool { return httpguts.ValidHeaderFieldName(s) && !strings.Contains(s, "*") }
 
 func setLimit[T ~int | ~int64](field string, limit *T, fallback T) error {

@@ -16,9 +16,9 @@ func WebhookPolicy() Policy {
 	}
 }
 
-// PreviewPolicy returns a policy for link previews, which meet the web as it
-// is: GET and HEAD, 10 redirects, downgrades allowed, blocked DNS answers
-// skipped, 10 seconds and 5 MiB.
+// PreviewPolicy returns a policy for link previews, which must tolerate badly
+// configured sites: GET and HEAD, 10 redirects, downgrades allowed, blocked DNS
+// answers skipped, 10 seconds and 5 MiB.
 func PreviewPolicy() Policy {
 	return Policy{
 		Methods:            []string{http.MethodGet, http.MethodHead},

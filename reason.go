@@ -1,5 +1,25 @@
 package safehttp
 
+import "errors"
+
+// The classes of [Error], for errors.Is.
+var (
+	// ErrBlocked means that the policy refused the request. Trying again will not help.
+	ErrBlocked = errors.New("safehttp: blocked")
+	// ErrTimeout means that Policy.Timeout passed or, after [Redact], that any
+	// deadline did. Such an error is [context.DeadlineExceeded] too.
+	ErrTimeout = errors.New("safehttp: timeout")
+	// ErrTooLarge means that the response body passed its cap. errors.As
+	// finds a [net/http.MaxBytesError] in such an error.
+	ErrTooLarge = errors.New("safehttp: response too large")
+	// ErrFailed means that the request was allowed, but failed. Network and
+	// TLS errors have this class only after [Redact].
+	ErrFailed = errors.New("safehttp: failed")
+	// ErrConfig means that the configuration is invalid. Until [Redact], the
+	// text of such an error is for the operator and quotes the entry at fault.
+	ErrConfig = errors.New("safehttp: invalid configuration")
+)
+
 // A Reason is a stable code for why a call ended, fit for a metric's label.
 // It decides the class of an [Error].
 type Reason string

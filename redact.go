@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+
+	"github.com/safehttp/safehttp/internal/dest"
 )
 
 // Redact turns any error from a guarded client, or from reading one of its
@@ -41,14 +43,14 @@ func classify(err error) (Reason, string) {
 	opErr, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case hasURL && urlErr.Op == "parse":
-		return ReasonInvalidURL, invalidURLMessage
+		return ReasonInvalidURL, dest.InvalidURLMessage
 	case errors.Is(err, context.DeadlineExceeded):
 		return ReasonTimeout, timeoutMessage
 	case errors.Is(err, context.Canceled):
 		return ReasonCanceled, "the request was canceled"
 	case has[*net.DNSError](err):
 		return ReasonDNS, "the host name could not be resolved"
-	case timedOut(err):
+	case isTimeout(err):
 		return ReasonTimeout, timeoutMessage
 	case has[*tls.CertificateVerificationError](err):
 		return ReasonTLS, "the server's certificate is not valid"
@@ -71,8 +73,8 @@ func has[E error](err error) bool {
 	return ok
 }
 
-// timedOut asks every link, since url.Error.Timeout asks only the next one.
-func timedOut(err error) bool {
+// isTimeout asks every error in the chain. url.Error.Timeout asks only the next one.
+func isTimeout(err error) bool {
 	for ; err != nil; err = errors.Unwrap(err) {
 		if t, ok := err.(interface{ Timeout() bool }); ok && t.Timeout() {
 			return true

@@ -11,37 +11,41 @@ import (
 	"sync"
 )
 
-func (h *hop) checkRequestSize() error {
-	if exceeds(h.req.ContentLength, h.MaxRequestBytes) {
-		return h.requestTooLarge()
+func closeBody(req *http.Request) {
+	if req.Body != nil {
+		_ = req.Body.Close()
 	}
-	return nil
 }
 
-func (p *Policy) requestTooLarge() *Error {
-	return refusal(ReasonRequestTooLarge, fmt.Sprintf("the request is larger than %d bytes", p.MaxRequestBytes), "raise Policy.MaxRequestBytes")
+func requestTooLarge(limit int64) *Error {
+	return newError(ReasonRequestTooLarge, fmt.Sprintf("the request is larger than %d bytes", limit), "raise Policy.MaxRequestBytes")
 }
 
-// boundRequestBody puts the cap and the deadline on the outgoing body. A body
-// in memory, of known length, needs neither, and unwrapped it can go out in one
-// packet with the headers.
-func (h *hop) boundRequestBody() {
-	req := h.req
-	sized := req.ContentLength > 0 && len(req.TransferEncoding) == 0 && req.Trailer == nil
-	if !hasBody(req) || sized && inMemory(req.Body) {
-		return
+// limitRequestBody puts the size limit and the deadline on out's body, and
+// reports whether it had to. A body in memory, of known length, needs neither,
+// and if it is not wrapped, net/http can send it in one packet with the headers.
+func limitRequestBody(out *http.Request, life *lifetime, filter *headerFilter, limit int64) bool {
+	sized := out.ContentLength > 0 && len(out.TransferEncoding) == 0 && out.Trailer == nil
+	if !hasBody(out) || sized && inMemory(out.Body) {
+		return false
 	}
-	h.stream, h.out.Body = true, h.newRequestBody(req.Body)
-	if getBody := req.GetBody; getBody != nil {
-		// net/http calls it to try again on another connection.
-		h.out.GetBody = func() (io.ReadCloser, error) {
+	wrap := func(body io.ReadCloser) io.ReadCloser {
+		b := &requestBody{life: life, filter: filter, content: body, trailer: out.Trailer, limit: limit, close: sync.OnceValue(body.Close)}
+		context.AfterFunc(life.ctx, func() { _ = b.close() }) // This wakes a Read that waits on a pipe.
+		return b
+	}
+	out.Body = wrap(out.Body)
+	if getBody := out.GetBody; getBody != nil {
+		// net/http calls GetBody to try again on another connection.
+		out.GetBody = func() (io.ReadCloser, error) {
 			body, err := getBody()
 			if err != nil {
 				return nil, err
 			}
-			return h.newRequestBody(body), nil
+			return wrap(body), nil
 		}
 	}
+	return true
 }
 
 var nopCloserType = reflect.TypeOf(io.NopCloser(new(bytes.Reader)))
@@ -59,47 +63,44 @@ func inMemory(body io.ReadCloser) bool {
 	return false
 }
 
+// A requestBody is the body that net/http reads.
 type requestBody struct {
-	hop     *hop
+	life    *lifetime
+	filter  *headerFilter
 	content io.Reader
-	trailer http.Header // the caller's
+	trailer http.Header // the outgoing request's
+	limit   int64
 	sent    int64
 	close   func() error
 }
 
-func (h *hop) newRequestBody(body io.ReadCloser) *requestBody {
-	b := &requestBody{hop: h, content: body, trailer: h.req.Trailer, close: sync.OnceValue(body.Close)}
-	context.AfterFunc(h.ctx, func() { _ = b.close() }) // That wakes a Read which waits on a pipe.
-	return b
-}
-
 func (b *requestBody) Read(p []byte) (int, error) {
-	h := b.hop
 	n, err := b.content.Read(p)
-	if b.sent += int64(n); exceeds(b.sent, h.MaxRequestBytes) {
-		return 0, h.abort(h.requestTooLarge())
+	b.sent += int64(n)
+	if exceeds(b.sent, b.limit) {
+		return 0, b.life.abort(requestTooLarge(b.limit))
 	}
 	if err == io.EOF {
-		h.copySent(h.out.Trailer, b.trailer) // The caller sets their values while the body is read.
+		b.filter.copyTrailer(b.trailer) // The caller sets their values while the body is read.
 	}
 	return n, err
 }
 
 func (b *requestBody) Close() error { return b.close() }
 
-// sendStream sends on another goroutine, because net/http waits for a body that
-// is stuck in Read, whatever the deadline.
-func (h *hop) sendStream() (*http.Response, error) {
+// sendStreamed sends out from another goroutine, because net/http waits for a
+// body that is stuck in Read, whatever the deadline.
+func sendStreamed(ctx context.Context, via http.RoundTripper, out *http.Request) (*http.Response, error) {
 	type result struct {
 		resp *http.Response
 		err  error
 	}
 	done := make(chan result)
 	go func() {
-		resp, err := h.pool.RoundTrip(&h.out)
+		resp, err := via.RoundTrip(out)
 		select {
 		case done <- result{resp, err}:
-		case <-h.ctx.Done():
+		case <-ctx.Done():
 			if err == nil {
 				_ = resp.Body.Close()
 			}
@@ -108,7 +109,7 @@ func (h *hop) sendStream() (*http.Response, error) {
 	select {
 	case r := <-done:
 		return r.resp, r.err
-	case <-h.ctx.Done():
-		return nil, context.Cause(h.ctx)
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
 	}
 }

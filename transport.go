@@ -2,67 +2,78 @@ package safehttp
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"sync"
 	"sync/atomic"
+
+	"github.com/safehttp/safehttp/internal/dest"
 )
 
 // A Transport is an [http.RoundTripper] that sends only what its [Policy]
 // allows. The zero value is ready to use, with the default policy.
 //
-// Every check lives in RoundTrip and its dialer, so a client is safe with any
-// CheckRedirect or none. The Transport must be the innermost RoundTripper: it
-// cannot see a hop that something beneath it follows.
+// Every check is made in RoundTrip and its dialer, so a client is protected
+// whatever its CheckRedirect is. The Transport must be the innermost
+// RoundTripper: it cannot see a redirect that something beneath it follows.
 //
-// A Transport takes a private copy of its fields at first use, and is then safe
-// for concurrent use. If they are invalid, every call fails with [ErrConfig].
+// The first use of a Transport freezes its configuration: it copies its fields,
+// and ignores later changes to them. It is then safe for concurrent use. If the
+// fields are invalid, every call fails with [ErrConfig].
+//
 // Each Transport has its own pool of connections, so make one and reuse it.
 type Transport struct {
+	// Policy says what is allowed.
 	Policy Policy
 
-	// Base holds settings to copy, and is never used to send: the TLS
-	// configuration, pool sizes, timeouts, buffer sizes, HTTP/2 settings, the
+	// Base holds settings to copy; no request is sent through it. They are the
+	// TLS configuration, pool sizes, timeouts, buffer sizes, HTTP/2 settings,
 	// hooks for CONNECT, DisableCompression, DisableKeepAlives and DialContext.
+	// Where Base leaves them at zero, HTTP/2 is on, and up to 100 idle
+	// connections for each host, and 1,000 in all, are kept for 90 seconds.
 	//
-	// Its DialContext makes the socket. It is called only with a vetted
-	// "ip:port" or the proxy's address, and its connection is trusted.
-	// A TLS dialer or cleartext HTTP/2 is a configuration error, and so is a
-	// proxy that Base.Proxy picks while Proxy below is nil.
+	// Base.DialContext opens the sockets, and is trusted. It is called only
+	// with a checked "ip:port" or with the proxy's address.
 	//
-	// net/http writes to a transport at its first request, so if Base also
-	// sends elsewhere and may not have yet, use a Clone of it. A client
-	// certificate is shown to every host that asks, after a redirect too.
+	// A TLS dialer or cleartext HTTP/2 is a configuration error. So is a proxy
+	// that Base.Proxy picks while the Proxy field below is nil.
 	//
-	// What Base leaves at zero defaults to HTTP/2 and to 100 idle connections
-	// a host, 1,000 in all, kept for 90 seconds.
+	// If other code uses Base, pass Base.Clone(): net/http writes to a
+	// transport during its first request. A client certificate is sent to
+	// every host that asks for it, even after a redirect.
 	Base *http.Transport
 
 	// Resolver looks up the hosts of URLs. Default: [net.DefaultResolver].
 	Resolver Resolver
 
 	// NAT64Prefixes lists this network's own translation prefixes (RFC 6052),
-	// beside 64:ff9b::/96. An address in one is judged as the IPv4 address inside.
+	// in addition to 64:ff9b::/96. An address in one of them is judged as the
+	// IPv4 address inside it.
 	NAT64Prefixes []netip.Prefix
 
 	// Proxy picks an http, https or socks5 proxy for a request, as
-	// [http.Transport.Proxy] does. The proxy is trusted: its address needs no
-	// AllowPrivate entry, and is not opened as a target. If Proxy is nil, no
-	// proxy is used, whatever the environment says. Proxy sees the request as
-	// it goes out, so it should choose by URL or context and not by header.
+	// [http.Transport.Proxy] does. If Proxy is nil, no proxy is used, whatever
+	// the environment says.
+	//
+	// The proxy is trusted, so its address needs no AllowPrivate entry. That
+	// does not allow it as a destination. Proxy sees the request after the
+	// header filters, so it should choose by URL or context.
 	Proxy func(*http.Request) (*url.URL, error)
-	// ProxyMode says what the proxy is told about the target.
+
+	// ProxyMode says whether the proxy is given an address or a name.
 	ProxyMode ProxyMode
 
-	// OnDecision hears of every hop once, allowed or refused, when its
-	// response headers have arrived or it has failed. It runs on the caller's
-	// goroutine, so calls may be concurrent. The package logs nothing itself.
+	// OnDecision is called once for each request, including each redirect,
+	// whether it was allowed or refused. The call comes when the response's
+	// headers have arrived or the request has failed. It is made on the caller's
+	// goroutine, so calls may be concurrent. The package itself logs nothing.
 	OnDecision func(context.Context, Decision)
 
-	// InsecureReportOnly is for rolling the guard out. It lets through what
-	// Allow, Deny, Ports and the address classes refuse, and tells OnDecision.
-	// All else is still enforced, metadata endpoints included.
+	// InsecureReportOnly is for a gradual rollout. It lets through what Allow,
+	// Deny, Ports and the address classes refuse, and reports it to OnDecision.
+	// Everything else is still enforced, including metadata endpoints.
 	InsecureReportOnly bool
 
 	once   sync.Once
@@ -71,68 +82,159 @@ type Transport struct {
 	err    error
 }
 
-// A Resolver looks up the addresses of a host, as [net.Resolver] does. Callers
-// share a lookup, so its context has none of their values.
-type Resolver interface {
-	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+// Client returns a client that uses t and [Transport.CheckRedirect]. It does not
+// freeze the configuration.
+func (t *Transport) Client() *http.Client {
+	return &http.Client{Transport: t, CheckRedirect: t.CheckRedirect}
 }
 
 // RoundTrip implements [http.RoundTripper]. It does not change req, and it
 // always closes req's body.
 //
-// Network and TLS errors, and the caller's own cancellation, come back as
+// Network and TLS errors, and the caller's own cancellation, are returned as
 // net/http gives them. See [Redact].
 //
-// A request with a Response is a later hop of that response's chain, and has
-// its deadline. To send such a request afresh, set Response to nil.
+// A request whose Response field is set is treated as a redirect from that
+// response, and shares its deadline. To send it as a new request, set Response
+// to nil.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	g, err := t.guard()
+	g, err := t.freeze()
 	if err != nil {
 		closeBody(req)
 		return nil, err
 	}
-	h := g.newHop(req)
+	h := newHop(g, req)
 	resp, err := h.roundTrip()
 	return resp, h.report(err)
 }
 
-func (h *hop) roundTrip() (*http.Response, error) {
-	// 1 and 2. Find the chain, then check the URL, the method and the redirect rules.
-	if err := h.check(); err != nil {
-		closeBody(h.req)
-		return nil, err
-	}
-
-	// 3. Make the request that goes out: a copy, with filtered headers and the deadline.
-	h.prepare()
-
-	// 4. Send it. For a new connection, net/http calls dialHop, which
-	// resolves once, vets every answer and connects to what it vetted.
-	resp, err := h.send()
+// CheckRedirect is meant for [http.Client.CheckRedirect]. A client is protected
+// without it, because RoundTrip makes the same checks. It adds three things:
+//
+//   - Under [RedirectNever], the 3xx response is returned instead of an error.
+//   - Policy.MaxRedirects replaces net/http's limit of nine.
+//   - After a redirect to another origin, the jar's cookies for that origin are
+//     sent. So is a Cookie header that an outer RoundTripper adds, because it
+//     looks the same.
+func (t *Transport) CheckRedirect(req *http.Request, _ []*http.Request) error {
+	g, err := t.freeze()
 	if err != nil {
-		return nil, h.fail(err)
+		return err
 	}
-
-	// 5. Check the response's status, filter its headers and bound its body.
-	if err := h.checkResponse(resp); err != nil {
-		_ = resp.Body.Close()
-		return nil, h.fail(err)
-	}
-	h.boundBody(resp)
-	h.filterResponse(resp)
-	h.link(resp)
-	return resp, nil
+	return newHop(g, req).checkRedirect()
 }
 
 // CloseIdleConnections closes the connections that no request is using.
 func (t *Transport) CloseIdleConnections() {
 	if t.used.Load() && t.err == nil {
-		t.frozen.pools.closeIdle()
+		t.frozen.pools.CloseIdle()
 	}
 }
 
-func closeBody(req *http.Request) {
-	if req.Body != nil {
-		_ = req.Body.Close()
+// DialContext makes a tcp, tcp4 or tcp6 connection under the policy's host, port
+// and address rules. It is for libraries that accept only a dial function. They
+// must pass it the host's name, not an address that they have resolved.
+//
+// An Allow entry with no port allows the default ports of its schemes, and an
+// entry with a path allows nothing. Policy.Timeout limits the dial; nothing
+// limits or filters the traffic. With Proxy set, DialContext is a configuration
+// error.
+func (t *Transport) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	g, err := t.freeze()
+	if err != nil {
+		return nil, err
+	}
+	return g.dialContext(ctx, network, address)
+}
+
+// CheckURL applies every rule that needs no network, so that a bad URL can be
+// refused when it is submitted. A URL that passes may still be refused when it
+// is fetched, because of its DNS answers or its redirects.
+//
+// CheckURL ignores InsecureReportOnly. Its error is an [*Error].
+func (t *Transport) CheckURL(rawURL string) error {
+	g, err := t.freeze()
+	if err != nil {
+		return err
+	}
+	target, err := g.checkRawURL(new(dest.Verdict), rawURL)
+	return withHost(err, target.Origin)
+}
+
+// CheckDestination is [Transport.CheckURL] followed by a DNS lookup, within
+// Policy.Timeout. It makes no connection. Its error is an [*Error]: either the
+// refusal, which the Decision also holds, or the failure of the lookup.
+//
+// Use it to give early feedback to whoever entered the URL. It does not replace
+// fetching through the Transport, because the next lookup may get other answers.
+func (t *Transport) CheckDestination(ctx context.Context, rawURL string) (Decision, error) {
+	g, err := t.freeze()
+	if err != nil {
+		return Decision{}, err
+	}
+	return g.checkDestination(ctx, rawURL)
+}
+
+// Validate returns the configuration error, if there is one, so that a program
+// can fail at start-up. Validate does not freeze the configuration.
+func (t *Transport) Validate() error {
+	_, err := t.peek()
+	return err
+}
+
+// ValidateEnforcing is like [Transport.Validate], but also returns an error if
+// the Transport is report-only or skips certificate checks. Packages fetch and
+// media refuse to run in either case. Once the configuration is frozen, it
+// checks the frozen copy and not the fields.
+func (t *Transport) ValidateEnforcing() error {
+	g, err := t.peek()
+	switch {
+	case err != nil:
+		return err
+	case g.settings.reportOnly:
+		return configError("Transport.InsecureReportOnly", "this use needs a guard that enforces its policy; turn it off")
+	case g.base.TLSClientConfig.InsecureSkipVerify:
+		return configError("Transport.Base.TLSClientConfig.InsecureSkipVerify", "this use needs certificate checks; turn it off, and add a private CA to RootCAs")
+	}
+	return nil
+}
+
+// EffectivePolicy returns a copy of the policy in force, with the defaults and
+// the whole CrossOriginHeaders list filled in. A list whose default is "all", or
+// all but a few, stays nil. EffectivePolicy freezes the configuration.
+func (t *Transport) EffectivePolicy() (Policy, error) {
+	g, err := t.freeze()
+	if err != nil {
+		return Policy{}, err
+	}
+	return g.policy.clone(), nil
+}
+
+// freeze returns the guard that is in force. The first call builds it.
+func (t *Transport) freeze() (*guard, error) {
+	t.once.Do(func() {
+		t.frozen, t.err = newGuard(t.Policy, t.copySettings())
+		t.used.Store(true)
+	})
+	return t.frozen, t.err
+}
+
+// peek returns the guard that is in force, or else the one that freeze would build.
+func (t *Transport) peek() (*guard, error) {
+	if t.used.Load() {
+		return t.freeze()
+	}
+	return newGuard(t.Policy, t.copySettings())
+}
+
+func (t *Transport) copySettings() settings {
+	return settings{
+		base:       t.Base,
+		resolver:   t.Resolver,
+		nat64:      t.NAT64Prefixes,
+		proxy:      t.Proxy,
+		proxyMode:  t.ProxyMode,
+		onDecision: t.OnDecision,
+		reportOnly: t.InsecureReportOnly,
 	}
 }

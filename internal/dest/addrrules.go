@@ -1,0 +1,146 @@
+package dest
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+
+	"github.com/safehttp/safehttp/internal/ipclass"
+	"github.com/safehttp/safehttp/internal/rules"
+)
+
+// addrRules judges one address at a time.
+type addrRules struct {
+	nat64        ipclass.NAT64
+	isOwn        func(netip.Addr) bool
+	deny         *rules.Set
+	allowPrivate *rules.Set
+}
+
+// A place is an address with all that the rules need to know about it.
+type place struct {
+	dialed netip.Addr    // as the resolver or the URL gave it
+	addr   netip.Addr    // the IPv4 address inside a NAT64 one; otherwise dialed
+	block  ipclass.Range // of addr
+	own    bool          // it belongs to this machine
+}
+
+// judge decides about one address of o's host. If an AllowPrivate entry opens
+// the address, judge returns that entry.
+func (r *addrRules) judge(o Origin, addr netip.Addr) (entry string, refusal *Refusal) {
+	entry, refusal = r.judgePlace(o, r.locate(addr))
+	if refusal != nil {
+		refusal.Addr = addr
+	}
+	return entry, refusal
+}
+
+func (r *addrRules) judgePlace(o Origin, p place) (string, *Refusal) {
+	if p.block.Class.Closed() {
+		return "", refuseClosed(p.block)
+	}
+	if entry := r.denyEntry(o, p); entry != "" {
+		return "", refuseDenied(entry)
+	}
+	// A connection to this machine's own address bypasses its firewall, even if
+	// the address is public.
+	if p.block.Class == ipclass.Public && !p.own {
+		return "", nil
+	}
+	if entry := r.allowPrivateEntry(o, p); entry != "" {
+		return entry, nil
+	}
+	return "", refusePrivate(p)
+}
+
+// locate classifies addr. A NAT64 gateway forwards to the IPv4 address inside,
+// so that is the one to judge, unless the IPv6 form is itself closed.
+func (r *addrRules) locate(addr netip.Addr) place {
+	p := place{dialed: addr, addr: r.nat64.Unwrap(addr), block: ipclass.Of(addr), own: r.isOwn(addr)}
+	if p.addr != addr && !p.block.Class.Closed() {
+		p.block = ipclass.Of(p.addr)
+		p.own = p.own || r.isOwn(p.addr)
+	}
+	return p
+}
+
+// denyEntry returns the Deny entry that covers p, in either of its forms.
+func (r *addrRules) denyEntry(o Origin, p place) string {
+	entry := addrEntry(r.deny, p, o.Port)
+	if entry == "" && p.dialed != p.addr {
+		return r.deny.Addr(p.dialed, o.Port)
+	}
+	return entry
+}
+
+// allowPrivateEntry returns the AllowPrivate entry that opens p for o.
+func (r *addrRules) allowPrivateEntry(o Origin, p place) string {
+	if entry := addrEntry(r.allowPrivate, p, o.Port); entry != "" {
+		return entry
+	}
+	entry, exact := r.allowPrivate.Name(o.Host, o.Port)
+	if p.own || p.block.Class == ipclass.Loopback {
+		// An attacker may control a name below a wildcard, so only an exact
+		// name opens this machine.
+		if exact {
+			return entry
+		}
+		return ""
+	}
+	if p.block.Class == ipclass.Private {
+		return entry
+	}
+	return "" // The other special ranges open only by address or prefix.
+}
+
+// addrEntry returns the address, prefix or keyword in list that covers p.
+func addrEntry(list *rules.Set, p place, port uint16) string {
+	entry := list.Addr(p.addr, port)
+	if p.own || p.block.Class == ipclass.Loopback {
+		entry = cmp.Or(entry, list.Keyword(rules.Loopback))
+	}
+	if p.block.Class == ipclass.Private {
+		entry = cmp.Or(entry, list.Keyword(rules.Private))
+	}
+	if p.block.Class == ipclass.Public {
+		entry = cmp.Or(entry, list.Keyword(rules.Public))
+	}
+	return entry
+}
+
+func refuseDenied(entry string) *Refusal {
+	return &Refusal{
+		Reason:  Denied,
+		Message: "the destination is on the list of refused ones",
+		Rule:    entry,
+		Hint:    fmt.Sprintf("remove %q from Policy.Deny", entry),
+	}
+}
+
+func refuseMetadata(rule string) *Refusal {
+	return &Refusal{Reason: Metadata, Message: "the destination is a cloud metadata endpoint", Rule: rule}
+}
+
+func refuseClosed(block ipclass.Range) *Refusal {
+	if block.Class == ipclass.Metadata {
+		return refuseMetadata(block.Prefix.String())
+	}
+	refusal := &Refusal{Reason: UnroutableAddress, Message: "the destination is not the address of a host"}
+	if block.Prefix.IsValid() {
+		refusal.Rule = block.Prefix.String()
+	}
+	return refusal
+}
+
+func refusePrivate(p place) *Refusal {
+	rule := p.block.Prefix.String()
+	if p.own && p.block.Class != ipclass.Loopback {
+		rule = rules.Loopback
+	}
+	return &Refusal{
+		Reason:  PrivateAddress,
+		Message: "the destination is not a public address",
+		Rule:    rule,
+		Hint:    fmt.Sprintf("add %q, or all of %q, to Policy.AllowPrivate", p.addr, rule),
+	}
+}

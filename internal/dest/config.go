@@ -1,0 +1,26 @@
+package dest
+
+import "net/netip"
+
+// A Config is the part of a safehttp.Policy that is about destinations, with
+// its defaults filled in. The fields mean what they mean there.
+type Config struct {
+	Allow, Deny, AllowPrivate []string
+
+	Schemes       []string
+	Ports         []int
+	AllowUserinfo bool
+	StrictURLs    bool
+	MaxURLLength  int // negative for no limit
+	NAT64Prefixes []netip.Prefix
+
+	// IsOwn reports whether an address belongs to this machine.
+	IsOwn func(netip.Addr) bool
+}
+
+// A BadEntry is a mistake in one of a Config's lists.
+type BadEntry struct {
+	Field string // such as "Policy.Allow"
+	Entry string
+	Fix   string // what to write instead
+}

@@ -1,0 +1,242 @@
+package dest
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/safehttp/safehttp/internal/canon"
+	"github.com/safehttp/safehttp/internal/ipclass"
+	"github.com/safehttp/safehttp/internal/rules"
+)
+
+// Rules is a compiled [Config]. It never changes, and is safe for concurrent use.
+type Rules struct {
+	config     Config
+	addrs      addrRules
+	allow      *rules.Allowlist // nil allows any host
+	allowPorts *rules.Set       // the Allow entries that have a port
+}
+
+// CheckURL applies every rule that needs no network, so that a name which it
+// refuses is never looked up.
+func (r *Rules) CheckURL(v *Verdict, t *Target) *Refusal {
+	if limit := r.config.MaxURLLength; limit >= 0 && t.length() > limit {
+		return &Refusal{Reason: URLTooLong, Message: fmt.Sprintf("the URL is longer than %d bytes", limit), Hint: "raise Policy.MaxURLLength"}
+	}
+	if !slices.Contains(r.config.Schemes, t.Origin.Scheme) {
+		return &Refusal{
+			Reason:  Scheme,
+			Message: "the URL must begin with " + r.config.Schemes[0] + "://",
+			Hint:    fmt.Sprintf("add %q to Policy.Schemes", t.Origin.Scheme),
+		}
+	}
+	if t.parsed.User != nil && !r.config.AllowUserinfo {
+		return &Refusal{Reason: Userinfo, Message: "the URL must not have a user name or password", Hint: "set Policy.AllowUserinfo"}
+	}
+	if refusal := r.CheckStrict(t.parsed); refusal != nil {
+		return refusal
+	}
+	return r.checkEndpoint(v, t.Origin, t.path)
+}
+
+// CheckStrict applies StrictURLs to a URL, which may be relative.
+func (r *Rules) CheckStrict(u *url.URL) *Refusal {
+	if !r.config.StrictURLs {
+		return nil
+	}
+	if err := canon.CheckStrict(u); err != nil {
+		return &Refusal{Reason: StrictURL, Message: err.Error(), Hint: "turn Policy.StrictURLs off"}
+	}
+	return nil
+}
+
+// CheckOrigin is [Rules.CheckURL] for a bare connection, which has no path.
+func (r *Rules) CheckOrigin(v *Verdict, o Origin) *Refusal { return r.checkEndpoint(v, o, "") }
+
+func (r *Rules) checkEndpoint(v *Verdict, o Origin, path string) *Refusal {
+	if refusal := r.checkHost(v, o); refusal != nil {
+		return refusal
+	}
+	if refusal := r.checkAllow(v, o, path); refusal != nil {
+		return refusal
+	}
+	return r.checkPort(v, o)
+}
+
+// checkHost applies Deny and the metadata list, and also the address rules if
+// the host's addresses are known without a lookup.
+func (r *Rules) checkHost(v *Verdict, o Origin) *Refusal {
+	if addr := o.Host.Addr; addr.IsValid() {
+		entry, refusal := r.addrs.judge(o, addr)
+		v.Addr, v.Rule = addr, entry
+		return v.enforce(refusal)
+	}
+	if refusal := r.checkDeny(v, o); refusal != nil {
+		return refusal
+	}
+	if o.Host.IsLocalhost() {
+		_, refusal := r.Vet(v, o, loopbacks, true)
+		return refusal
+	}
+	return nil
+}
+
+// checkDeny applies the metadata list and Deny to a host as it is written.
+func (r *Rules) checkDeny(v *Verdict, o Origin) *Refusal {
+	if ipclass.IsMetadataName(o.Host.Name) {
+		return refuseMetadata(o.Host.Name)
+	}
+	if entry, _ := r.addrs.deny.Name(o.Host, o.Port); entry != "" {
+		if refusal := v.enforce(refuseDenied(entry)); refusal != nil {
+			return refusal
+		}
+	}
+	for _, addr := range o.FixedAddrs() {
+		_, refusal := r.addrs.judge(o, addr)
+		listed := refusal != nil && (refusal.Reason == Metadata || refusal.Reason == Denied)
+		if listed && v.enforce(refusal) != nil {
+			return refusal
+		}
+	}
+	return nil
+}
+
+func (r *Rules) checkAllow(v *Verdict, o Origin, path string) *Refusal {
+	if r.allow == nil {
+		return nil
+	}
+	entry, byPath := r.allowEntry(o, path)
+	if entry == "" {
+		return v.enforce(&Refusal{
+			Reason:  NotAllowed,
+			Message: "the destination is not on the list of allowed ones",
+			Hint:    fmt.Sprintf("add %q to Policy.Allow", strings.TrimPrefix(o.String(), "tcp://")),
+		})
+	}
+	// "/v1/%2e%2e/admin" begins with "/v1/", but a server may read it as "/admin".
+	if byPath && canon.Traverses(path) {
+		return v.enforce(&Refusal{
+			Reason:  PathTraversal,
+			Message: "the URL's path could be read as leaving the allowed one",
+			Rule:    entry,
+			Hint:    "write the Policy.Allow entry without a path",
+		})
+	}
+	v.Rule = cmp.Or(v.Rule, entry)
+	return nil
+}
+
+// allowEntry returns the Allow entry that matches, and whether the match
+// depends on the entry's path.
+func (r *Rules) allowEntry(o Origin, path string) (entry string, byPath bool) {
+	if IsHTTP(o.Scheme) {
+		return r.allow.Match(o.Scheme, o.Host, o.Port, path)
+	}
+	// A bare connection may carry any scheme, and has no path to match.
+	for _, scheme := range r.config.Schemes {
+		if entry, _ := r.allow.Match(scheme, o.Host, o.Port, ""); entry != "" {
+			return entry, false
+		}
+	}
+	return "", false
+}
+
+func (r *Rules) checkPort(v *Verdict, o Origin) *Refusal {
+	if r.config.Ports == nil && !isBadPort(o.Port) || slices.Contains(r.config.Ports, int(o.Port)) {
+		return nil
+	}
+	// An entry that spells out a port opens it for that host alone.
+	if r.allowPorts.WritesPort(o.Host, o.Port) || r.addrs.allowPrivate.WritesPort(o.Host, o.Port) {
+		return nil
+	}
+	return v.enforce(&Refusal{Reason: Port, Message: "the port is not allowed", Hint: fmt.Sprintf("list %d in Policy.Ports", o.Port)})
+}
+
+// CheckHostHeader checks a Host header that differs from the URL's host, and
+// returns its canonical form. A server may route by that header, so it must not
+// name a host that the lists refuse.
+func (r *Rules) CheckHostHeader(v *Verdict, t *Target, header string) (string, *Refusal) {
+	host, port, err := canon.ParseAuthority(header)
+	if err != nil {
+		return "", &Refusal{Reason: InvalidURL, Message: "the Host header is not valid: " + err.Error()}
+	}
+	sameOrigin := host.Name == t.Origin.Host.Name && (port == 0 || port == t.Origin.Port)
+	if !sameOrigin {
+		if refusal := r.checkOtherHost(v, t, host, port); refusal != nil {
+			refusal.Host = host.Name
+			return "", refusal
+		}
+	}
+	return authority(host, port, header), nil
+}
+
+// checkOtherHost applies the lists to the host of a Host header. With no port,
+// the header can mean the default port or the one that the request arrives on.
+// Deny holds for both, and Allow may grant either.
+func (r *Rules) checkOtherHost(v *Verdict, t *Target, host canon.Host, port uint16) *Refusal {
+	scheme := t.Origin.Scheme
+	named := Origin{scheme, host, cmp.Or(port, rules.DefaultPort(scheme))}
+	reached := Origin{scheme, host, cmp.Or(port, t.Origin.Port)}
+	if refusal := r.checkDeny(v, named); refusal != nil {
+		return refusal
+	}
+	if refusal := r.checkDeny(v, reached); refusal != nil {
+		return refusal
+	}
+	if r.checkAllow(new(Verdict), reached, t.path) == nil {
+		return nil
+	}
+	return r.checkAllow(v, named, t.path)
+}
+
+// Vet judges every address of o's host, and returns those that may be dialed.
+//
+// Without skip, one refused address refuses the host. With skip, refused
+// addresses are dropped, and the host is refused only if none is left.
+func (r *Rules) Vet(v *Verdict, o Origin, answers []netip.Addr, skip bool) (Vetted, *Refusal) {
+	var (
+		allowed, waivable          []netip.Addr
+		firstWaivable, firstClosed *Refusal
+	)
+	for _, addr := range answers {
+		entry, refusal := r.addrs.judge(o, addr)
+		switch {
+		case refusal == nil:
+			if allowed == nil {
+				v.Addr, v.Rule = addr, cmp.Or(entry, v.Rule)
+			}
+			allowed = append(allowed, addr)
+		case refusal.Reason.waivable():
+			waivable = append(waivable, addr)
+			firstWaivable = cmp.Or(firstWaivable, refusal)
+		default:
+			firstClosed = cmp.Or(firstClosed, refusal)
+		}
+	}
+
+	worst := cmp.Or(firstClosed, firstWaivable)
+	if worst == nil || skip && allowed != nil {
+		return Vetted{allowed, o.Port}, nil
+	}
+	if skip && firstWaivable != nil && v.enforce(firstWaivable) == nil {
+		return Vetted{waivable, o.Port}, nil
+	}
+	if allowed != nil {
+		worst.Hint = strings.TrimSuffix("set Policy.SkipBlockedAnswers to use the host's other addresses, or "+worst.Hint, ", or ")
+	}
+	if v.enforce(worst) != nil {
+		return Vetted{}, worst
+	}
+	// Report-only mode waived the refusal, so no answer is closed.
+	return Vetted{slices.Clone(answers), o.Port}, nil
+}
+
+// NoteConnected records in v which of the vetted addresses was connected to.
+func (r *Rules) NoteConnected(v *Verdict, o Origin, addr netip.Addr) {
+	entry, _ := r.addrs.judge(o, addr)
+	v.Addr, v.Rule = addr, cmp.Or(entry, v.Rule)
+}

@@ -1,0 +1,80 @@
+package dest
+
+import (
+	"cmp"
+	"net/url"
+
+	"github.com/safehttp/safehttp/internal/canon"
+	"github.com/safehttp/safehttp/internal/rules"
+)
+
+// A Target is a URL, parsed once. What is checked and what is sent both come
+// from it, so the two cannot disagree.
+type Target struct {
+	Origin    Origin
+	Authority string // the Host header; it has a port only if the URL did
+
+	parsed *url.URL // the caller's; never changed
+	path   string   // escaped, as it is sent
+	query  string   // escaped, as it is sent
+}
+
+// ParseTarget refuses a URL that is malformed or is not http or https.
+func ParseTarget(u *url.URL) (Target, *Refusal) {
+	if u == nil {
+		return Target{}, Invalid("it is missing")
+	}
+	if !IsHTTP(u.Scheme) {
+		return Target{}, &Refusal{Reason: Scheme, Message: "the URL must begin with https:// or http://"}
+	}
+	// net/http sends an Opaque, or a Path with no leading slash, as the whole
+	// request target. That can name another host than the one that is checked.
+	if u.Opaque != "" || u.Path != "" && u.Path[0] != '/' {
+		return Target{}, Invalid("it must have the form scheme://host/path")
+	}
+	query, ok := canon.EscapeQuery(u.RawQuery)
+	if !ok {
+		return Target{}, Invalid("the query has a control character")
+	}
+	host, port, err := canon.ParseAuthority(u.Host)
+	if err != nil {
+		return Target{}, Invalid(err.Error())
+	}
+	return Target{
+		Origin:    Origin{u.Scheme, host, cmp.Or(port, rules.DefaultPort(u.Scheme))},
+		Authority: authority(host, port, u.Host),
+		parsed:    u,
+		path:      u.EscapedPath(),
+		query:     query,
+	}, nil
+}
+
+// URL returns the URL to give to net/http. The caller must not change it.
+//
+// net/http converts the host itself, in three places that can disagree. Passing
+// the canonical name ensures that the host it uses is the host that was checked.
+func (t *Target) URL() *url.URL {
+	host := t.Authority
+	// A name with a final dot can resolve differently, so it must not share
+	// connections with the same name without one.
+	if name := t.Origin.Host; name.Rooted {
+		host = name.Lookup() + host[len(name.Name):]
+	}
+	if host == t.parsed.Host && t.query == t.parsed.RawQuery {
+		return t.parsed
+	}
+	canonical := *t.parsed
+	canonical.Host, canonical.RawQuery = host, t.query
+	return &canonical
+}
+
+// length returns the size of the URL once it is escaped.
+func (t *Target) length() int {
+	n := len(t.Origin.Scheme) + len("://") + len(t.Authority) + len(t.path)
+	for _, part := range []string{t.parsed.User.String(), t.query, t.parsed.EscapedFragment()} {
+		if part != "" {
+			n += 1 + len(part) // with its delimiter
+		}
+	}
+	return n
+}

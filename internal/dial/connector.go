@@ -1,0 +1,95 @@
+package dial
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+
+	"github.com/safehttp/safehttp/internal/dest"
+)
+
+// ErrNilConn means that the base dialer broke its contract.
+var ErrNilConn = errors.New("it returned neither a connection nor an error")
+
+// A Connector makes connections, directly or through a proxy.
+type Connector struct {
+	// Base supplies DialContext, TLSClientConfig and the hooks for CONNECT.
+	Base *http.Transport
+}
+
+// Connect connects to one of the vetted addresses, and reports which. It goes
+// through a tunnel unless proxy is nil.
+func (c Connector) Connect(ctx context.Context, network string, to dest.Vetted, proxy *url.URL) (net.Conn, netip.Addr, error) {
+	ctx, cancel := withStepTimeout(ctx)
+	defer cancel()
+	return connectFirst(ctx, network, to.Addrs(), func(ctx context.Context, addr netip.Addr) (net.Conn, error) {
+		address := netip.AddrPortFrom(addr, to.Port()).String()
+		if proxy != nil {
+			return c.tunnel(ctx, proxy, address)
+		}
+		return c.socket(ctx, network, address)
+	})
+}
+
+// InsecureConnectByName asks proxy for a tunnel to a name. The proxy resolves
+// it, so the tunnel may lead to an address that was never checked.
+func (c Connector) InsecureConnectByName(ctx context.Context, to dest.Origin, proxy *url.URL) (net.Conn, error) {
+	ctx, cancel := withStepTimeout(ctx)
+	defer cancel()
+	return c.tunnel(ctx, proxy, net.JoinHostPort(to.Host.Lookup(), strconv.Itoa(int(to.Port))))
+}
+
+// ConnectProxy connects to the proxy itself. Its name goes to Base.DialContext
+// unresolved, so that a second guard placed there can check it.
+func (c Connector) ConnectProxy(ctx context.Context, proxy *url.URL) (net.Conn, error) {
+	ctx, cancel := withStepTimeout(ctx)
+	defer cancel()
+	conn, err := c.socket(ctx, "tcp", proxy.Host)
+	if err != nil || proxy.Scheme != "https" {
+		return conn, err
+	}
+	config := c.Base.TLSClientConfig.Clone()
+	config.ServerName, config.NextProtos = proxy.Hostname(), nil
+	tlsConn := tls.Client(conn, config)
+	if err := tlsConn.HandshakeContext(ctx); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return tlsConn, nil
+}
+
+// tunnel returns a connection to address through proxy.
+func (c Connector) tunnel(ctx context.Context, proxy *url.URL, address string) (net.Conn, error) {
+	conn, err := c.ConnectProxy(ctx, proxy)
+	if err != nil {
+		return nil, proxyConnectError(err)
+	}
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	if dest.IsHTTP(proxy.Scheme) {
+		err = httpConnect(ctx, c.Base, conn, proxy, address)
+	} else {
+		err = socksConnect(conn, proxy, address)
+	}
+	if !stop() {
+		return nil, proxyConnectError(ctx.Err())
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, &TunnelError{Err: err}
+	}
+	return conn, nil
+}
+
+// socket is the one place where a socket is opened.
+func (c Connector) socket(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := c.Base.DialContext(ctx, network, address)
+	if conn == nil && err == nil {
+		return nil, ErrNilConn
+	}
+	return conn, err
+}

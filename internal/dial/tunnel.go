@@ -1,0 +1,99 @@
+package dial
+
+import (
+	"bufio"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+
+	xproxy "golang.org/x/net/proxy"
+)
+
+// maxProxyReply bounds a proxy's answer to CONNECT.
+const maxProxyReply = 64 << 10
+
+var errProxyCredentials = errors.New("the proxy answered CONNECT with status 407: it wants other credentials")
+
+// A TunnelError means that the proxy was reached, but opened no tunnel.
+type TunnelError struct{ Err error }
+
+func (e *TunnelError) Error() string { return e.Err.Error() }
+func (e *TunnelError) Unwrap() error { return e.Err }
+
+// proxyConnectError gives err the form that net/http uses for a proxy that it cannot reach.
+func proxyConnectError(err error) error {
+	return &net.OpError{Op: "proxyconnect", Net: "tcp", Err: err}
+}
+
+// httpConnect asks the HTTP proxy on conn for a tunnel to address.
+func httpConnect(ctx context.Context, base *http.Transport, conn net.Conn, proxy *url.URL, address string) error {
+	req, err := connectRequest(ctx, base, proxy, address)
+	if err != nil {
+		return err
+	}
+	if err := req.Write(conn); err != nil {
+		return err
+	}
+	reply := bufio.NewReader(io.LimitReader(conn, maxProxyReply))
+	resp, err := http.ReadResponse(reply, req) //nolint:bodyclose // The body is the tunnel, and Close would drain it.
+	if err != nil {
+		return err
+	}
+	if hook := base.OnProxyConnectResponse; hook != nil {
+		if err := hook(ctx, proxy, req, resp); err != nil {
+			return err
+		}
+	}
+	switch {
+	case resp.StatusCode == http.StatusProxyAuthRequired:
+		return errProxyCredentials
+	case resp.StatusCode/100 != 2:
+		return fmt.Errorf("the proxy answered CONNECT with status %d", resp.StatusCode)
+	case reply.Buffered() > 0: // In HTTP and TLS, the client speaks first.
+		return errors.New("the proxy sent data after its answer to CONNECT")
+	}
+	return nil
+}
+
+func connectRequest(ctx context.Context, base *http.Transport, proxy *url.URL, address string) (*http.Request, error) {
+	header := base.ProxyConnectHeader
+	if get := base.GetProxyConnectHeader; get != nil {
+		var err error
+		if header, err = get(ctx, proxy, address); err != nil {
+			return nil, err
+		}
+	}
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
+	maps.Copy(req.Header, header)
+	if user := proxy.User; user != nil {
+		password, _ := user.Password()
+		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+	return req, nil
+}
+
+// socksConnect asks the SOCKS5 proxy on conn for a tunnel to address.
+func socksConnect(conn net.Conn, proxy *url.URL, address string) error {
+	var auth *xproxy.Auth
+	if user := proxy.User; user != nil {
+		password, _ := user.Password()
+		auth = &xproxy.Auth{User: user.Username(), Password: password}
+	}
+	socks, err := xproxy.SOCKS5("tcp", proxy.Host, auth, connectedDialer{conn})
+	if err != nil {
+		return err
+	}
+	_, err = socks.Dial("tcp", address)
+	return err
+}
+
+// A connectedDialer returns a connection that is already made.
+type connectedDialer struct{ conn net.Conn }
+
+func (d connectedDialer) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }
