@@ -6,9 +6,8 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
+	"slices"
 	"time"
-
-	"github.com/safehttp/safehttp/internal/dial"
 )
 
 // copyBase copies the settings of base that are safe to take, and fills in the
@@ -51,7 +50,7 @@ func copyBase(base *http.Transport, p *Policy) (*http.Transport, error) {
 		MaxIdleConns:        cmp.Or(base.MaxIdleConns, 1000),
 		IdleConnTimeout:     cmp.Or(base.IdleConnTimeout, 90*time.Second),
 
-		TLSHandshakeTimeout:    cmp.Or(base.TLSHandshakeTimeout, max(p.Timeout, dial.StepTimeout)),
+		TLSHandshakeTimeout:    base.TLSHandshakeTimeout,
 		ResponseHeaderTimeout:  base.ResponseHeaderTimeout,
 		ExpectContinueTimeout:  base.ExpectContinueTimeout,
 		MaxResponseHeaderBytes: headerLimit(p.MaxResponseHeaderBytes, base.MaxResponseHeaderBytes),
@@ -78,10 +77,14 @@ func baseProtocols(base *http.Transport) *http.Protocols {
 	if base.Protocols != nil {
 		p.SetHTTP1(base.Protocols.HTTP1())
 		p.SetHTTP2(base.Protocols.HTTP2())
-	} else {
-		p.SetHTTP1(true)
-		p.SetHTTP2(base.TLSNextProto == nil || base.TLSNextProto["h2"] != nil)
+		return &p
 	}
+	// These are the two older ways to turn HTTP/2 off.
+	offByMap := base.TLSNextProto != nil && base.TLSNextProto["h2"] == nil
+	offByALPN := base.TLSClientConfig != nil && len(base.TLSClientConfig.NextProtos) > 0 &&
+		!slices.Contains(base.TLSClientConfig.NextProtos, "h2")
+	p.SetHTTP1(true)
+	p.SetHTTP2(!offByMap && !offByALPN)
 	return &p
 }
 

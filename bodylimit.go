@@ -1,170 +1,192 @@
 package safehttp
 
 import (
-	"bufio"
-	"compress/gzip"
 	"fmt"
 	"io"
 	"math"
 	"net/http"
+	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/safehttp/safehttp/internal/coding"
 	"github.com/safehttp/safehttp/internal/dest"
 )
 
-var acceptGzip = []string{"gzip"}
-
-// askForGzip adds Accept-Encoding where net/http would, and reports whether it did.
+// wantsCompression reports whether net/http would add Accept-Encoding to out.
 //
-// The guard decodes the response itself. A limit outside net/http's decoder
-// could not stop endless input that decodes to nothing.
-func askForGzip(out *http.Request) bool {
+// The guard adds it instead, and decodes the response itself. A limit outside
+// net/http's decoder could not stop endless input that decodes to nothing.
+func wantsCompression(out *http.Request) bool {
 	if out.Method == http.MethodHead {
 		return false
 	}
 	for key, values := range out.Header {
-		if (strings.EqualFold(key, "Accept-Encoding") || strings.EqualFold(key, "Range")) && len(values) > 0 && values[0] != "" {
+		chosen := strings.EqualFold(key, "Accept-Encoding") || strings.EqualFold(key, "Range")
+		if chosen && len(values) > 0 && values[0] != "" {
 			return false
 		}
 	}
-	out.Header["Accept-Encoding"] = acceptGzip
 	return true
 }
 
-func carriesGzip(resp *http.Response) bool {
-	return strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip") &&
-		resp.ContentLength != 0 && resp.StatusCode != http.StatusNotModified
+// isComplete reports whether nothing can follow resp's headers. net/http then
+// gives it a body that has no state: http.NoBody, or HTTP/2's unexported twin.
+func isComplete(resp *http.Response) bool { return reflect.TypeOf(resp.Body).Size() == 0 }
+
+// A responseBody is the body that the caller reads. As with net/http, Close may
+// be called during a Read.
+type responseBody struct {
+	life   *lifetime
+	filter *headerFilter
+	origin *dest.Origin
+	resp   *http.Response
+	wire   io.ReadCloser // net/http's body
+	closed atomic.Bool
+
+	mu      sync.Mutex // held during a Read
+	layers  []*coding.Layer
+	content limitedReader
+	err     error // what ended the reading
 }
 
-func capped(r io.ReadCloser, limit int64) io.ReadCloser {
-	if limit == NoLimit {
-		return r
+// wrap makes b the body of resp.
+func (b *responseBody) wrap(resp *http.Response, limit int64) {
+	b.resp, b.wire = resp, resp.Body
+	b.content = limitedReader{life: b.life, reader: resp.Body, left: limit, limit: limit}
+	resp.Body = b
+}
+
+// decode undoes the response's Content-Encoding, with a limit on each side of
+// each decoder. If it cannot, the caller gets the encoded bytes and the header,
+// unless decoding is required.
+func (b *responseBody) decode(decoders *coding.Set, required bool) {
+	resp := b.resp
+	if resp.ContentLength == 0 || resp.StatusCode == http.StatusNotModified {
+		return
 	}
-	return http.MaxBytesReader(nil, r, limit)
+	layers, err := decoders.Layers(resp.Header["Content-Encoding"])
+	if err != nil && required {
+		b.err = withHost(newError(ReasonInvalidResponse, err.Error(), ""), *b.origin)
+	}
+	if len(layers) == 0 {
+		return
+	}
+	for _, decoder := range layers {
+		encoded := b.content
+		encoded.left = encodedLimit(encoded.limit)
+		layer := coding.NewLayer(&encoded, decoder)
+		b.layers = append(b.layers, layer)
+		b.content.reader = layer
+	}
+	resp.Header.Del("Content-Encoding")
+	resp.Header.Del("Content-Length")
+	resp.ContentLength, resp.Uncompressed = -1, true
 }
 
-// wireLimit leaves room for gzip's header and its worst case of nine bits a byte.
-func wireLimit(limit int64) int64 {
+// encodedLimit leaves room for gzip's header and its worst case of nine bits a byte.
+func encodedLimit(limit int64) int64 {
 	if limit == NoLimit || limit > math.MaxInt64/2 {
 		return NoLimit
 	}
 	return limit + limit/8 + 4<<10
 }
 
-// A responseBody is the body that the caller reads. As with net/http, Close may
-// be called during a Read.
-type responseBody struct {
-	life      *lifetime
-	filter    *headerFilter
-	origin    *dest.Origin
-	uploading bool // the request has a body, which may outlast the response
-
-	resp    *http.Response
-	content io.ReadCloser
-	limit   int64
-	err     error // what ended the reading
-	reading atomic.Bool
-	closed  atomic.Bool
-}
-
-// wrap makes b the body of resp.
-func (b *responseBody) wrap(resp *http.Response, limit int64, decode bool) {
-	content := resp.Body
-	if decode && carriesGzip(resp) {
-		content = &gzipReader{wire: capped(content, wireLimit(limit))}
-		resp.Header.Del("Content-Encoding")
-		resp.Header.Del("Content-Length")
-		resp.ContentLength, resp.Uncompressed = -1, true
-	}
-	b.resp, b.content, b.limit = resp, capped(content, limit), limit
-	resp.Body = b
-}
-
-func (b *responseBody) Read(p []byte) (n int, err error) {
-	switch {
-	case b.closed.Load():
+func (b *responseBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed.Load() {
 		return 0, http.ErrBodyReadAfterClose
-	case b.err != nil:
-		return 0, b.err
-	case b.life.timedOut(): // What is already buffered can take long to decode.
-		err = b.life.ctx.Err()
-	default:
-		b.reading.Store(true)
-		n, err = b.content.Read(p)
-		b.reading.Store(false)
-		b.filter.filterReceived(b.resp.Trailer, 0) // net/http adds trailers during the last read.
 	}
+	if b.err != nil {
+		return 0, b.err
+	}
+	n, err := b.content.Read(p)
 	if err != nil {
 		b.err = b.end(err)
 	}
+	// net/http adds the trailers during its last read, which a decoder may make early.
+	b.filter.filterReceived(b.resp.Trailer, 0)
 	return n, b.err
 }
 
 // end returns the error that the reader should see for err.
 func (b *responseBody) end(err error) error {
-	// After Close or the deadline, the body may have ended only because the guard hung up.
+	// After Close or an abort, the body may have ended only because the guard hung up.
 	if b.closed.Load() {
 		return http.ErrBodyReadAfterClose
 	}
-	if err == io.EOF && !b.life.timedOut() { //nolint:errorlint // A wrapped EOF is a failure.
-		if !b.uploading {
-			_ = b.content.Close() // Over HTTP/2, that waits until the connection is idle.
-			b.life.release()
+	b.closeLayers()
+	if err == io.EOF && b.life.aborted.Load() == nil { //nolint:errorlint // A wrapped EOF is a failure.
+		tooLarge := b.filter.countTrailers(b.resp.Trailer)
+		if tooLarge == nil {
+			b.life.endResponse()
+			return io.EOF
 		}
-		return err
-	}
-	if has[*http.MaxBytesError](err) {
-		_ = b.life.abort(&Error{
-			Reason:  ReasonResponseTooLarge,
-			Message: fmt.Sprintf("the response is larger than %d bytes", b.limit),
-			Hint:    "raise Policy.MaxResponseBytes",
-			Err:     &http.MaxBytesError{Limit: b.limit},
-		})
+		err = tooLarge
 	}
 	return withHost(b.life.fail(err), *b.origin)
 }
 
 func (b *responseBody) Close() error {
 	b.closed.Store(true)
-	if b.reading.Load() {
-		b.life.cancel() // That ends the Read at once.
+	if !b.mu.TryLock() {
+		b.life.cancel() // This ends the Read at once.
+		b.mu.Lock()
 	}
-	defer b.life.release() // Otherwise last, so that net/http may keep the connection.
-	return b.content.Close()
+	defer b.mu.Unlock()
+	err := b.wire.Close()
+	b.life.release() // After the Close, so that net/http may keep the connection.
+	b.closeLayers()
+	b.filter.filterReceived(b.resp.Trailer, 0) // Closing can read them too.
+	return err
 }
 
-// A gzipReader decodes wire. It reads nothing until it is read, and must not be
-// read again after an error.
-type gzipReader struct {
-	wire    io.ReadCloser
-	decoder *gzipDecoder
+func (b *responseBody) closeLayers() {
+	for _, layer := range slices.Backward(b.layers) {
+		layer.Close()
+	}
 }
 
-type gzipDecoder struct {
-	buffer bufio.Reader
-	gzip   gzip.Reader
+// A limitedReader aborts the request once more than a number of bytes have been
+// read. That holds even if a decoder above it drops the error.
+type limitedReader struct {
+	life   *lifetime
+	reader io.Reader
+	left   int64 // or NoLimit
+	limit  int64 // for the error
 }
 
-var gzipDecoders = sync.Pool{New: func() any { return new(gzipDecoder) }}
-
-func (r *gzipReader) Read(p []byte) (n int, err error) {
-	if r.decoder == nil {
-		r.decoder = gzipDecoders.Get().(*gzipDecoder)
-		r.decoder.buffer.Reset(r.wire)
-		err = r.decoder.gzip.Reset(&r.decoder.buffer)
+func (r *limitedReader) Read(p []byte) (int, error) {
+	// What is already buffered can take long to decode, so check for an abort here.
+	if e := r.life.aborted.Load(); e != nil {
+		return 0, e
 	}
-	if err == nil {
-		n, err = r.decoder.gzip.Read(p)
+	if _, decoded := r.reader.(*coding.Layer); decoded && r.life.caller.Err() != nil {
+		return 0, r.life.caller.Err()
 	}
-	if err != nil {
-		// Here and not in Close, which may run during a Read.
-		r.decoder.buffer.Reset(nil)
-		gzipDecoders.Put(r.decoder)
-		r.decoder = nil
+	if r.left == NoLimit {
+		return r.reader.Read(p)
 	}
+	// One more byte than the limit tells a body of exactly that size from a larger one.
+	if int64(len(p))-1 > r.left {
+		p = p[:r.left+1]
+	}
+	n, err := r.reader.Read(p)
+	if int64(n) > r.left {
+		return int(r.left), r.life.abort(responseTooLarge(r.limit))
+	}
+	r.left -= int64(n)
 	return n, err
 }
 
-func (r *gzipReader) Close() error { return r.wire.Close() }
+func responseTooLarge(limit int64) *Error {
+	return &Error{
+		Reason:  ReasonResponseTooLarge,
+		Message: fmt.Sprintf("the response is larger than %d bytes", limit),
+		Hint:    "raise Policy.MaxResponseBytes",
+		Err:     &http.MaxBytesError{Limit: limit},
+	}
+}

@@ -269,10 +269,12 @@ func TestUploadIsNotCutAtTheResponsesEOF(t *testing.T) {
 			hop = r.Context()
 			return nil, nil
 		}
-		for body, released := range map[string]bool{"": true, "x": false} {
-			resp, err := tr.Client().Post("http://a.example/", "", strings.NewReader(body))
+		unfinished, _ := io.Pipe()
+		for body, released := range map[io.Reader]bool{http.NoBody: true, strings.NewReader("x"): true, unfinished: false} {
+			resp, err := tr.Client().Post("http://a.example/", "", body)
 			wantReason(t, err, allowed)
 			_, _ = io.ReadAll(resp.Body)
+			synctest.Wait()
 			want(t, "released at EOF", hop.Err() != nil, released)
 			resp.Body.Close()
 			want(t, "released at Close", hop.Err() != nil, true)

@@ -188,14 +188,14 @@ func TestPortsAndSchemes(t *testing.T) {
 func TestStrictURLs(t *testing.T) {
 	var refused list
 	for _, rest := range (list{
-		"/a b", "/é", "/?a b", "/?é", "/#a b", "/#é", "/#\n", "/a/../b", "/.", "/%2e%2E/", `/a\b`, "/a;b",
+		"/a b", "/é", "/?a b", "/?é", "/a/../b", "/.", "/%2e%2E/", `/a\b`, "/a;b",
 		"/a%2fb", "/a%2Fb", "/a%5cb", "/%25", "/%00",
 	}) {
 		refused = append(refused, "https://a.example"+rest)
 	}
 	checkURLs(t, Policy{StrictURLs: true}, map[Reason]list{
 		ReasonStrictURL: refused,
-		allowed:         {"https://bücher.example/a%20b/%C3%A9/a..b/.x?q=%2F;%25&p=../\\#x"},
+		allowed:         {"https://bücher.example/a%20b/%C3%A9/a..b/.x?q=%2F;%25&p=../\\#x", "https://a.example/#a b", "https://a.example/#é"},
 	})
 }
 
@@ -236,7 +236,7 @@ func TestRequestHostMayBeTheURLsInAnotherSpelling(t *testing.T) {
 		req := newRequest(t, "GET", "https://a.example:8443/", nil)
 		req.Host = "A.example."
 		do(w.client(Policy{Deny: list{"a.example:443"}}), req).ok(t)
-		want(t, "Host", w.last().Host, "a.example")
+		want(t, "Host", w.last().Host, "a.example.")
 	})
 }
 

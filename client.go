@@ -14,8 +14,9 @@ func NewClient(p Policy) (*http.Client, error) {
 // change c.
 //
 // The new client keeps c's Jar, and uses c's [*http.Transport] as
-// [Transport.Base]. It calls c's CheckRedirect before its own. If p.Timeout is
-// zero, c.Timeout becomes the policy's timeout; if both are set, both apply.
+// [Transport.Base]. If c has none, it uses a copy of [http.DefaultTransport]. It
+// calls c's CheckRedirect before its own. If p.Timeout is zero, c.Timeout becomes
+// the policy's timeout; if both are set, both apply.
 //
 // The new client's Transport is a [*Transport], whose other fields can be set
 // until its first use. If c uses a proxy, even one from the environment,
@@ -44,6 +45,7 @@ func Wrap(c *http.Client, p Policy) (*http.Client, error) {
 	wrapped.CheckRedirect = func(req *http.Request, via []*http.Request) error {
 		if theirs != nil {
 			if err := theirs(req, via); err != nil {
+				restoreLocation(req.Response)
 				return err
 			}
 		}
@@ -58,7 +60,10 @@ func baseOf(c *http.Client) (*http.Transport, error) {
 		return nil, nil
 	}
 	if c.Transport == nil {
-		// c uses the environment's proxy, which must not be dropped silently.
+		if base, ok := http.DefaultTransport.(*http.Transport); ok {
+			return base.Clone(), nil
+		}
+		// c may use the environment's proxy, which must not be dropped silently.
 		return &http.Transport{Proxy: http.ProxyFromEnvironment}, nil
 	}
 	base, ok := c.Transport.(*http.Transport)
@@ -66,5 +71,8 @@ func baseOf(c *http.Client) (*http.Transport, error) {
 		return nil, configError(fmt.Sprintf("Client.Transport is a %T", c.Transport),
 			"only a *http.Transport can be wrapped; put the guard innermost, by giving that RoundTripper a *safehttp.Transport to send through")
 	}
+	// A transport writes to its own fields during its first request, which c may
+	// be making now. Clone makes those writes, or waits for them.
+	_ = base.Clone()
 	return base, nil
 }

@@ -9,37 +9,75 @@ import (
 	"github.com/safehttp/safehttp/internal/dial"
 )
 
-// errDeadline is the context cause that tells the policy's deadline from the caller's.
-var errDeadline = errors.New("Policy.Timeout passed")
-
-// withDeadline applies the policy's deadline, which is zero if there is none.
-func withDeadline(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
-	if deadline.IsZero() {
-		return context.WithCancel(ctx)
-	}
-	return context.WithDeadlineCause(ctx, deadline, errDeadline)
-}
-
-// A lifetime owns one request's context and timers, and releases them.
+// A lifetime owns one request's context, its timers and its use of the pool, and
+// releases them when the request is over.
 type lifetime struct {
+	caller   context.Context
 	ctx      context.Context
 	cancel   context.CancelFunc
-	deadline time.Time // the policy's; zero for none
+	deadline time.Time   // the policy's; zero for none
+	timer    *time.Timer // nil if there is no deadline
+	lease    dial.Lease
 	aborted  atomic.Pointer[Error]
-	pool     *dial.Pool // nil until the request is sent
+
+	// Over HTTP/2, the request's body can outlast the response.
+	uploading     atomic.Bool
+	responseEnded atomic.Bool
+	uploadErr     atomic.Pointer[error] // from reading the caller's own body
 }
 
 // begin starts the lifetime. It must be followed by release or fail.
 func (l *lifetime) begin(ctx context.Context, deadline time.Time) {
-	l.deadline = deadline
-	l.ctx, l.cancel = withDeadline(ctx, deadline)
+	l.caller, l.deadline = ctx, deadline
+	l.ctx, l.cancel = context.WithCancel(ctx)
+	if deadline.IsZero() {
+		// The caller may cancel the request and never close its body.
+		context.AfterFunc(l.ctx, l.lease.Release)
+	} else if left := time.Until(deadline); left > 0 {
+		l.timer = time.AfterFunc(left, l.expire)
+	} else {
+		l.expire()
+	}
+}
+
+func (l *lifetime) expire() {
+	if l.ctx.Err() == nil {
+		_ = l.abort(timeoutError())
+	}
+	l.lease.Release()
+}
+
+// withDeadline returns the request's context with the deadline visible in it,
+// for a lookup or a dial that plans its time.
+func (l *lifetime) withDeadline() (context.Context, context.CancelFunc) {
+	if l.deadline.IsZero() {
+		return l.ctx, func() {}
+	}
+	return context.WithDeadline(l.ctx, l.deadline)
 }
 
 // release frees what the request holds. It may be called more than once.
 func (l *lifetime) release() {
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	l.lease.Release()
 	l.cancel()
-	if l.pool != nil {
-		l.pool.CloseIdleIfRetired()
+}
+
+// endUpload and endResponse release the request once both have been called, so
+// that it holds nothing even if the caller never closes the response's body.
+func (l *lifetime) endUpload() {
+	l.uploading.Store(false)
+	if l.responseEnded.Load() {
+		l.release()
+	}
+}
+
+func (l *lifetime) endResponse() {
+	l.responseEnded.Store(true)
+	if !l.uploading.Load() {
+		l.release()
 	}
 }
 
@@ -50,32 +88,59 @@ func (l *lifetime) abort(e *Error) error {
 	return e
 }
 
-// fail releases the request, and returns the error that the caller should see for err.
+// fail releases the request, and returns the error that the caller should see
+// for err. If the request was cut short, that error says why. What net/http
+// reports in that case depends on the protocol and on the step.
 func (l *lifetime) fail(err error) error {
 	defer l.release()
 	if e := l.aborted.Load(); e != nil {
 		return e
 	}
-	return l.deadlineError(err)
-}
-
-func (l *lifetime) timedOut() bool {
-	return l.ctx.Err() != nil && errors.Is(context.Cause(l.ctx), errDeadline)
-}
-
-// deadlineError returns why the context ended, or err if it has not. What
-// net/http reports in that case depends on the protocol and on the step.
-func (l *lifetime) deadlineError(err error) error {
-	// A connection's timer can fire just before the context's, so read the clock too.
-	deadline, ok := l.ctx.Deadline()
-	due := ok && l.ctx.Err() == nil && !time.Now().Before(deadline)
-	switch {
-	case l.timedOut(), due && deadline.Equal(l.deadline):
-		return &Error{Reason: ReasonTimeout, Message: timeoutMessage, Hint: "raise Policy.Timeout", Err: context.DeadlineExceeded}
-	case due:
+	if l.caller.Err() != nil {
+		return callerError(l.caller, err)
+	}
+	// A connection's timer can fire just before the request's, so read the clock too.
+	if deadline, ok := l.caller.Deadline(); ok && !time.Now().Before(deadline) {
 		return context.DeadlineExceeded
-	case l.ctx.Err() != nil && !errors.Is(err, l.ctx.Err()):
-		return context.Cause(l.ctx) // A dial that the context broke off can report first.
+	}
+	if !l.deadline.IsZero() && !time.Now().Before(l.deadline) {
+		return timeoutError()
+	}
+	if uploadErr := l.uploadErr.Load(); uploadErr != nil {
+		return *uploadErr
 	}
 	return err
+}
+
+func timeoutError() *Error {
+	return &Error{Reason: ReasonTimeout, Message: timeoutMessage, Hint: "raise Policy.Timeout", Err: context.DeadlineExceeded}
+}
+
+// callerError returns the error for a request whose context is done.
+//
+// ctx.Err decides its class, and not the context's cause: under an errgroup, the
+// cause is the error of another request, which may have been refused.
+func callerError(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); cause != ctx.Err() { //nolint:errorlint // Whether it has a cause of its own.
+		reason, message := classify(ctx.Err())
+		return &Error{Reason: reason, Message: message, Err: &causedError{ctx.Err(), cause}}
+	}
+	if errors.Is(err, ctx.Err()) {
+		return err
+	}
+	return ctx.Err()
+}
+
+// A causedError is a context's error with its cause. errors.Is and errors.As find
+// the cause, but do not find its class or its *Error.
+type causedError struct{ err, cause error }
+
+func (e *causedError) Error() string { return e.err.Error() + ": " + e.cause.Error() }
+func (e *causedError) Unwrap() error { return e.err }
+
+func (e *causedError) Is(target error) bool { return !isClass(target) && errors.Is(e.cause, target) }
+
+func (e *causedError) As(target any) bool {
+	_, ours := target.(**Error)
+	return !ours && errors.As(e.cause, target)
 }

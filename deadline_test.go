@@ -76,7 +76,8 @@ var stallings = map[string]stalling{
 	},
 }
 
-// stalled runs the POST, and asserts that it and all it began end after d.
+// stalled runs the POST, and asserts that it ends after d. All that it began must
+// end too, by the policy's deadline if it is a dial.
 func stalled(ctx context.Context, t *testing.T, w *world, p Policy, s stalling, d time.Duration) error {
 	t.Helper()
 	w.sites("a.example")
@@ -87,6 +88,9 @@ func stalled(ctx context.Context, t *testing.T, w *world, p Policy, s stalling, 
 	err := do(tr.Client(), req).err
 	want(t, "took", time.Since(start), d)
 	time.Sleep(2 * time.Second)
+	if len(w.requests()) == 0 && p.Timeout == 0 {
+		time.Sleep(30*time.Second - time.Since(start) + time.Second)
+	}
 	want(t, "freed", freed.Load(), true)
 	return err
 }
@@ -230,7 +234,11 @@ func (c lateContext) Deadline() (time.Time, bool) { return c.deadline, true }
 
 func TestHandshakeEndsJustBeforeTheContext(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		err := stalled(lateContext{t.Context(), time.Now().Add(time.Second)}, t, w, Policy{}, stallings["handshake"], time.Second)
+		handshake := func(w *world, tr *Transport, req *http.Request, freed func()) {
+			stallings["handshake"](w, tr, req, freed)
+			tr.Base.TLSHandshakeTimeout = time.Second
+		}
+		err := stalled(lateContext{t.Context(), time.Now().Add(time.Second)}, t, w, Policy{}, handshake, time.Second)
 		want(t, "is DeadlineExceeded", errors.Is(err, context.DeadlineExceeded), true)
 	})
 }

@@ -87,7 +87,7 @@ func TestReportOnly(t *testing.T) {
 	}{
 		{Policy{}, "https://a.example", a},
 		{unlisted, "https://a.example", a + " not_allowed waived"},
-		{Policy{Allow: list{"a.example/v1"}}, "https://a.example/v1/../x", a + " by a.example/v1 path_traversal waived"},
+		{Policy{Allow: list{"a.example/v1"}}, "https://a.example/v1/../x", a + " by a.example path_traversal waived"},
 		{Policy{Deny: list{"a.example"}}, "https://a.example", a + " by a.example denied waived"},
 		{Policy{Deny: list{pub4}}, "https://a.example", a + " by " + pub4 + " denied waived"},
 		{Policy{Ports: []int{80}}, "https://a.example", a + " port waived"},

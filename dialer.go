@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
+	"sync/atomic"
 
 	"github.com/safehttp/safehttp/internal/dest"
 	"github.com/safehttp/safehttp/internal/dial"
@@ -52,33 +54,68 @@ type dialer struct {
 	proxy      func(*http.Request) (*url.URL, error)
 	proxyMode  ProxyMode
 	reportOnly bool
-	remember   bool // connections remember their verdict, for OnDecision
 }
 
 // vet resolves o's host once, judges every answer, and returns the addresses
 // that may be dialed. It returns none for a name that only the proxy resolves.
 func (d *dialer) vet(ctx context.Context, v *dest.Verdict, network string, o dest.Origin, proxy *url.URL) (dest.Vetted, error) {
-	answers, skip := o.FixedAddrs(), o.Host.IsLocalhost()
+	answers, blocked := o.FixedAddrs(), dest.SkipBlocked // Either loopback address will do for localhost.
 	if answers == nil {
 		if proxy != nil && d.proxyMode == InsecureProxyResolves {
-			return dest.Vetted{}, nil
+			return dest.Vetted{}, checkNotProxy(o, dest.Vetted{}, proxy)
 		}
 		var err error
 		if answers, err = d.lookups.Lookup(ctx, network, o.Host.Lookup(), d.policy.MaxLookups); err != nil {
 			return dest.Vetted{}, d.convertError(err)
 		}
-		// A proxy that is given the name could pick the answer that was skipped.
-		skip = d.policy.SkipBlockedAnswers && !d.byName(proxy)
+		blocked = d.onBlockedAnswer(proxy)
 	}
-	vetted, refusal := d.rules.Vet(v, o, answers, skip)
-	return vetted, refusalError(refusal)
+	vetted, refusal := d.rules.Vet(v, o, answers, blocked)
+	if refusal != nil {
+		return dest.Vetted{}, refusalError(refusal)
+	}
+	return vetted, checkNotProxy(o, vetted, proxy)
+}
+
+func (d *dialer) onBlockedAnswer(proxy *url.URL) dest.OnBlocked {
+	switch {
+	case d.byName(proxy):
+		return dest.CannotSkip // The proxy could pick the answer that was skipped.
+	case d.policy.SkipBlockedAnswers:
+		return dest.SkipBlocked
+	}
+	return dest.RefuseHost
+}
+
+// checkNotProxy refuses a destination that is the proxy itself, which would answer
+// with its management pages. If the proxy's URL has a name, its address is known
+// only once it is connected, and is compared then.
+func checkNotProxy(o dest.Origin, vetted dest.Vetted, proxy *url.URL) error {
+	if proxy == nil {
+		return nil
+	}
+	self, malformed := dest.ParseDialAddress("tcp", proxy.Host)
+	if malformed != nil || self.Port != o.Port {
+		return nil
+	}
+	sameAddr := slices.ContainsFunc(self.FixedAddrs(), func(addr netip.Addr) bool {
+		return vetted.Contains(netip.AddrPortFrom(addr, self.Port))
+	})
+	if sameAddr || self.Host.Name == o.Host.Name {
+		return proxyItself()
+	}
+	return nil
+}
+
+func proxyItself() *Error {
+	return &Error{Reason: ReasonDenied, Message: "the destination is on the list of refused ones", Rule: "Transport.Proxy"}
 }
 
 // connect connects to o at one of the addresses from vet. It goes through proxy
 // unless that is nil.
 func (d *dialer) connect(ctx context.Context, v *dest.Verdict, network string, o dest.Origin, vetted dest.Vetted, proxy *url.URL) (net.Conn, error) {
 	if d.byName(proxy) {
-		conn, err := d.connector.InsecureConnectByName(ctx, o, proxy)
+		conn, err := d.connector.InsecureConnectByName(ctx, o, vetted, proxy)
 		return conn, d.convertError(err)
 	}
 	conn, addr, err := d.connector.Connect(ctx, network, vetted, proxy)
@@ -97,6 +134,9 @@ func (d *dialer) byName(proxy *url.URL) bool { return proxy != nil && d.proxyMod
 func (d *dialer) convertError(err error) error {
 	if errors.Is(err, dial.ErrTooManyLookups) {
 		return newError(ReasonTooManyLookups, err.Error(), "raise Policy.MaxLookups")
+	}
+	if errors.Is(err, dial.ErrProxyItself) {
+		return proxyItself()
 	}
 	if errors.Is(err, dial.ErrNilConn) {
 		return configError("Transport.Base.DialContext", dial.ErrNilConn.Error())
@@ -132,11 +172,13 @@ func (d *dialer) pickProxy(req *http.Request) (*url.URL, error) {
 		return nil, nil
 	case d.proxy == nil:
 		return nil, configError("Transport.Base.Proxy", "it picks a proxy, which the guard does not take from Base; set Transport.Proxy to use it")
-	case proxyPorts[u.Scheme] == "" || u.Hostname() == "":
+	}
+	scheme := cmp.Or(u.Scheme, "http") // as in net/http
+	if proxyPorts[scheme] == "" || u.Hostname() == "" {
 		return nil, configError("Transport.Proxy", "return a URL of the form http://host:port, https://host:port or socks5://host:port")
 	}
-	port := cmp.Or(u.Port(), proxyPorts[u.Scheme])
-	return &url.URL{Scheme: u.Scheme, User: u.User, Host: net.JoinHostPort(u.Hostname(), port)}, nil
+	port := cmp.Or(u.Port(), proxyPorts[scheme])
+	return &url.URL{Scheme: scheme, User: u.User, Host: net.JoinHostPort(u.Hostname(), port)}, nil
 }
 
 // pickProxyFor returns the proxy for a GET of u.
@@ -145,26 +187,22 @@ func (d *dialer) pickProxyFor(ctx context.Context, u *url.URL) (*url.URL, error)
 	return d.pickProxy(req.WithContext(ctx))
 }
 
-// A route says how one request reaches its origin. It travels in the request's
-// context, which is how dialRoute finds it.
+// A route says how one request reaches its origin.
 type route struct {
 	dialer *dialer
 	origin dest.Origin
 	life   *lifetime
-	trace  *hopTrace
 
 	proxy   *url.URL // nil for a direct connection
 	forward bool     // the proxy is sent the request itself, not asked for a tunnel
-}
 
-type routeKey struct{}
-
-func withRoute(ctx context.Context, r *route) context.Context {
-	return context.WithValue(ctx, routeKey{}, r)
+	// record is about the connection that the request got or, until it has one,
+	// about the addresses that were checked for it.
+	record atomic.Pointer[dial.Record]
 }
 
 // choose picks the proxy for out, if it has one.
-func (r *route) choose(out *http.Request, v *dest.Verdict, upgrade bool) (err error) {
+func (r *route) choose(out *http.Request, upgrade bool) (err error) {
 	if r.proxy, err = r.dialer.pickProxy(out); err != nil {
 		return err
 	}
@@ -176,65 +214,44 @@ func (r *route) choose(out *http.Request, v *dest.Verdict, upgrade bool) (err er
 		return nil
 	}
 	// One connection to the proxy serves many hosts, so each request is checked.
-	_, err = r.dialer.vet(r.life.ctx, v, "tcp", r.origin, r.proxy)
+	ctx, cancel := r.life.withDeadline()
+	defer cancel()
+	_, err = r.vet(ctx)
 	return err
 }
 
-func (r *route) dial(ctx context.Context, network string) (net.Conn, error) {
+func (r *route) vet(ctx context.Context) (record dial.Record, err error) {
+	record.Verdict.ReportOnly = r.dialer.reportOnly
+	record.Vetted, err = r.dialer.vet(ctx, &record.Verdict, "tcp", r.origin, r.proxy)
+	if err == nil {
+		r.record.CompareAndSwap(nil, new(record))
+	}
+	return record, err
+}
+
+// Dial makes a connection when the pool has none for the request. It connects to
+// the parsed origin that was checked, never to net/http's text for it.
+func (r *route) Dial(ctx context.Context) (net.Conn, *dial.Record, error) {
 	d := r.dialer
 	if r.forward {
 		conn, err := d.connector.ConnectProxy(ctx, r.proxy)
-		return conn, d.convertError(err)
+		return conn, new(dial.Record), d.convertError(err)
 	}
-	v := dest.Verdict{ReportOnly: d.reportOnly}
-	vetted, err := d.vet(ctx, &v, network, r.origin, r.proxy)
+	record, err := r.vet(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	r.trace.setVetted(v)
-	conn, err := d.connect(ctx, &v, network, r.origin, vetted, r.proxy)
-	if err != nil || !d.remember {
-		return conn, err
-	}
-	return &vettedConn{conn, v}, nil
+	conn, err := d.connect(ctx, &record.Verdict, "tcp", r.origin, record.Vetted, r.proxy)
+	return conn, &record, err
 }
 
-// dialContext ties a dial to its request, from which net/http has detached it.
-// If the request gets another connection first, the dial continues until the
-// request's deadline, so that it can serve a later request.
-func (r *route) dialContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	deadline, _ := r.life.ctx.Deadline()
-	ctx, cancel := withDeadline(ctx, deadline)
-	stop := context.AfterFunc(r.life.ctx, func() {
-		if !r.trace.answered.Load() {
-			cancel()
-		}
-	})
-	return ctx, func() {
-		stop()
-		cancel()
+// approveConn makes the last check, when net/http has chosen a connection and is
+// about to write the request.
+func (r *route) approveConn(conn net.Conn, record *dial.Record) *Error {
+	if !r.forward {
+		r.record.Store(record)
+	} else if dial.LeadsTo(conn, r.record.Load().Vetted) {
+		return proxyItself()
 	}
-}
-
-// dialRoute is the dial function of every pool. It ignores the address that
-// net/http passes, and connects to the parsed origin that was checked.
-func dialRoute(ctx context.Context, network, _ string) (net.Conn, error) {
-	r := ctx.Value(routeKey{}).(*route)
-	ctx, cancel := r.dialContext(ctx)
-	conn, err := r.dial(ctx, network)
-	if err != nil || r.origin.Scheme != "https" {
-		cancel()
-		return conn, err
-	}
-	r.trace.watchHandshake(ctx, conn, cancel)
-	return conn, nil
-}
-
-// forwardProxy tells net/http which requests to write in a proxy's form. The
-// scheme is always http, because package dial does the TLS of an https proxy.
-func forwardProxy(req *http.Request) (*url.URL, error) {
-	if r := req.Context().Value(routeKey{}).(*route); r.forward {
-		return &url.URL{Scheme: "http", User: r.proxy.User, Host: r.proxy.Host}, nil
-	}
-	return nil, nil
+	return nil
 }

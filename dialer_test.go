@@ -99,9 +99,9 @@ func TestFallback(t *testing.T) {
 
 		err := get(c, "http://a.example/").err
 		wantIn(t, err.Error(), "93.184.216.1:80", "refused")
-		wantList(t, "dials", w.Dials(), "93.184.216.1:80", "["+pub6+"]:80", "93.184.216.2:80", "93.184.216.3:80",
-			"93.184.216.4:80", "93.184.216.5:80", "93.184.216.6:80", "93.184.216.7:80")
-		w.sites("93.184.216.7")
+		wantList(t, "first dials", w.Dials()[:4], "93.184.216.1:80", "["+pub6+"]:80", "93.184.216.2:80", "93.184.216.3:80")
+		want(t, "dials", len(w.Dials()), 21)
+		w.sites("93.184.216.20")
 		get(c, "http://a.example/").ok(t)
 		want(t, "took", time.Since(start), 0)
 	})

@@ -24,6 +24,11 @@
 // error through [Redact] before you show it to whoever chose the URL, because
 // net/http puts URLs and internal addresses in its errors.
 //
+// # Differences from net/http
+//
+// An allowed request is sent almost exactly as net/http would send it. The file
+// docs/transport.md in this module lists every difference.
+//
 // # Compatibility
 //
 // Exported names and [Reason] codes keep working in every later release. The

@@ -2,6 +2,7 @@ package safehttp
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -9,8 +10,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/safehttp/safehttp/internal/dest"
+	"github.com/safehttp/safehttp/internal/dial"
+	"github.com/safehttp/safehttp/internal/retryafter"
+	"github.com/safehttp/safehttp/internal/rules"
 )
 
 // An Error is a refusal or a failure. Its text is safe to show to whoever chose
@@ -21,9 +26,14 @@ type Error struct {
 
 	Host string     // the canonical host, where there is one
 	Addr netip.Addr // the address that was judged, where there is one
-	Rule string     // the entry or range that decided
+	Rule string     // the entry or range that decided, without any path
 	Hint string     // the setting that would change the outcome
 	Err  error      // the cause; its text may hold the URL
+
+	// For [ReasonStatus], these are the response's status code and the wait that
+	// its Retry-After header asked for. They are zero where there is none.
+	Status     int
+	RetryAfter time.Duration
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -42,17 +52,47 @@ func (e *Error) Timeout() bool { return e.Reason == ReasonTimeout }
 // Temporary is [Error.RetryableError] under the name that [net.Error] has for it.
 func (e *Error) Temporary() bool { return e.RetryableError() }
 
-// RetryableError reports whether the same call may succeed later: after a
-// timeout, or any failure but a TLS error, a cancellation or a failed Writer.
+// RetryableError reports whether the same call may succeed later. That is so
+// after a timeout, and after most failures. It is not so after a TLS error, an
+// invalid response, a cancellation, a failed Writer, a proxy's refusal of the
+// login or the tunnel, or a 4xx Status other than 408, 425 and 429.
 func (e *Error) RetryableError() bool {
-	return e.Timeout() || e.Is(ErrFailed) && !slices.Contains([]Reason{ReasonTLS, ReasonCanceled, ReasonWrite}, e.Reason)
+	switch e.Reason {
+	case ReasonTimeout:
+		return true
+	case ReasonTLS, ReasonInvalidResponse, ReasonCanceled, ReasonWrite:
+		return false
+	case ReasonProxy:
+		return !errors.Is(e.Err, dial.ErrProxyRefused)
+	default:
+		return e.Is(ErrFailed) && !retryafter.IsPermanent(e.Status)
+	}
+}
+
+// MarshalJSON encodes only Reason and Message, so that an Error in an API's
+// response reveals no more than its text does.
+func (e Error) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Reason  Reason
+		Message string
+	}{e.Reason, e.messageWithoutPath()})
+}
+
+// messageWithoutPath returns Message. If that quotes a list entry for the person
+// who wrote it, the entry's path is left out: it may be a secret.
+func (e *Error) messageWithoutPath() string {
+	field, _, quotes := strings.Cut(e.Message, ` entry "`)
+	if e.Reason != ReasonConfig || !quotes || e.Rule == "" {
+		return e.Message
+	}
+	return fmt.Sprintf("%s entry %q: %s", field, e.Rule, e.Hint)
 }
 
 // LogValue shows the operator's fields. It leaves out the URL, which may be a secret.
 func (e *Error) LogValue() slog.Value {
 	return group(
 		slog.String("reason", string(e.Reason)),
-		slog.String("message", e.Message),
+		slog.String("message", e.messageWithoutPath()),
 		slog.String("host", e.Host),
 		slog.String("addr", addrText(e.Addr)),
 		slog.String("rule", e.Rule),
@@ -116,7 +156,7 @@ func entryError(field, entry, fix string) *Error {
 		entry = "***" + entry[i:] // It may hold a password.
 	}
 	e := configError(fmt.Sprintf("%s entry %q", field, entry), fix)
-	e.Rule = entry
+	e.Rule = rules.WithoutPath(entry)
 	return e
 }
 

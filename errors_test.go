@@ -37,7 +37,7 @@ func TestClasses(t *testing.T) {
 		{ErrTimeout, true, "timeout"},
 		{ErrTooLarge, false, "response_too_large"},
 		{ErrFailed, true, "too_many_lookups dns connection proxy http short_body status"},
-		{ErrFailed, false, "tls canceled write"},
+		{ErrFailed, false, "tls invalid_response canceled write"},
 		{ErrConfig, false, "config"},
 	} {
 		for code := range strings.FieldsSeq(tt.codes) {
@@ -67,10 +67,10 @@ func TestRedact(t *testing.T) {
 		"configuration":     {func(_ *world, tr *Transport) { tr.Policy.Allow = list{"10.0.0.5, a"} }, ReasonConfig},
 		"hang-up":           {answering(raw("")), ReasonConnection},
 		"slow":              {answering(func(http.ResponseWriter, *http.Request) { time.Sleep(16 * time.Second) }), ReasonTimeout},
-		"not HTTP":          {answering(raw("HTTP/1.1 200 OK\r\nSECRET line\r\n\r\n")), ReasonHTTP},
+		"not HTTP":          {answering(raw("HTTP/1.1 200 OK\r\nSECRET line\r\n\r\n")), ReasonInvalidResponse},
 		"short body":        {answering(raw("HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nSECRET")), ReasonShortBody},
 		"large body":        {answering(serveBytes(make([]byte, 2<<20))), ReasonResponseTooLarge},
-		"bad Location":      {answering(raw("HTTP/1.1 302 Found\r\nLocation: /SECRET%\r\n\r\n")), ReasonHTTP},
+		"bad Location":      {answering(raw("HTTP/1.1 302 Found\r\nLocation: //[SECRET\r\n\r\n")), ReasonInvalidURL},
 		"Location's secret": {answering(raw("HTTP/1.1 302 Found\r\nLocation: //u:hunter2@b.example/SECRET\r\n\r\n")), ReasonUserinfo},
 		"untrusted": {func(w *world, tr *Transport) {
 			w.sites("hooks.example")

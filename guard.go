@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"time"
 
+	"github.com/safehttp/safehttp/internal/coding"
 	"github.com/safehttp/safehttp/internal/dest"
 	"github.com/safehttp/safehttp/internal/dial"
 )
@@ -30,7 +32,8 @@ type guard struct {
 	rules    *dest.Rules
 	base     *http.Transport // a private copy; never used to send
 	dialer   *dialer
-	pools    *dial.Pools
+	pool     *dial.Pool
+	decoders *coding.Set
 }
 
 func newGuard(p Policy, s settings) (*guard, error) {
@@ -53,7 +56,7 @@ func newGuard(p Policy, s settings) (*guard, error) {
 		s.resolver = net.DefaultResolver
 	}
 
-	g := &guard{settings: s, policy: p, rules: rules, base: base}
+	g := &guard{settings: s, policy: p, rules: rules, base: base, pool: dial.NewPool(base), decoders: coding.NewSet(nil)}
 	g.dialer = &dialer{
 		policy:     &g.policy,
 		rules:      rules,
@@ -62,24 +65,35 @@ func newGuard(p Policy, s settings) (*guard, error) {
 		proxy:      s.proxy,
 		proxyMode:  s.proxyMode,
 		reportOnly: s.reportOnly,
-		remember:   s.onDecision != nil,
 	}
-	template := base.Clone()
-	template.DialContext, template.Proxy = dialRoute, forwardProxy
-	template.DisableCompression = true // See askForGzip.
-	g.pools = dial.NewPools(template)
 	return g, nil
 }
 
 func (g *guard) newVerdict() dest.Verdict { return dest.Verdict{ReportOnly: g.settings.reportOnly} }
 
+// dialTimeout returns the limit on a dial for a request with this context, or 0 to
+// limit each of its steps. A dial may outlive its request, so the caller's
+// deadline never shortens it.
+func (g *guard) dialTimeout(ctx context.Context) time.Duration {
+	if g.policy.Timeout != NoLimit {
+		return g.policy.Timeout
+	}
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) > dial.StepTimeout {
+		return time.Until(deadline)
+	}
+	return 0
+}
+
 // checkRawURL does the work of Transport.CheckURL.
 func (g *guard) checkRawURL(v *dest.Verdict, rawURL string) (dest.Target, error) {
+	if refusal := g.rules.CheckText(rawURL); refusal != nil {
+		return dest.Target{}, refusalError(refusal)
+	}
 	u, err := url.Parse(rawURL)
 	if err != nil {
 		return dest.Target{}, Redact(err)
 	}
-	target, refusal := dest.ParseTarget(u)
+	target, refusal := g.rules.ParseTarget(u)
 	if refusal == nil {
 		refusal = g.rules.CheckURL(v, &target)
 	}
@@ -101,16 +115,20 @@ func (g *guard) checkAnswers(ctx context.Context, v *dest.Verdict, target *dest.
 	var life lifetime
 	life.begin(ctx, g.policy.deadline())
 	defer life.release()
+	ctx, cancel := life.withDeadline()
+	defer cancel()
 
 	var proxy *url.URL
 	if g.settings.proxy != nil {
 		var err error
-		if proxy, err = g.dialer.pickProxyFor(life.ctx, target.URL()); err != nil {
+		if proxy, err = g.dialer.pickProxyFor(ctx, target.URL()); err != nil {
 			return err
 		}
 	}
-	_, err := g.dialer.vet(life.ctx, v, "tcp", target.Origin, proxy)
-	return err
+	if _, err := g.dialer.vet(ctx, v, "tcp", target.Origin, proxy); err != nil {
+		return life.fail(err)
+	}
+	return nil
 }
 
 // dialContext does the work of Transport.DialContext.
@@ -138,16 +156,18 @@ func (g *guard) dialOrigin(ctx context.Context, v *dest.Verdict, network string,
 	var life lifetime
 	life.begin(ctx, g.policy.deadline())
 	defer life.release()
+	ctx, cancel := life.withDeadline()
+	defer cancel()
 
 	// If Base would have used a proxy, this must not connect directly.
-	if _, err := g.dialer.pickProxyFor(life.ctx, &url.URL{Scheme: "https", Host: origin.HostPort()}); err != nil {
+	if _, err := g.dialer.pickProxyFor(ctx, &url.URL{Scheme: "https", Host: origin.HostPort()}); err != nil {
 		return nil, err
 	}
-	vetted, err := g.dialer.vet(life.ctx, v, network, origin, nil)
+	vetted, err := g.dialer.vet(ctx, v, network, origin, nil)
 	if err != nil {
 		return nil, life.fail(err)
 	}
-	conn, err := g.dialer.connect(life.ctx, v, network, origin, vetted, nil)
+	conn, err := g.dialer.connect(ctx, v, network, origin, vetted, nil)
 	if err != nil {
 		return nil, life.fail(err)
 	}

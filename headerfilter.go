@@ -2,10 +2,14 @@ package safehttp
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // A headerFilter decides which headers and trailers of one request go out, and
@@ -18,6 +22,9 @@ type headerFilter struct {
 	req         *http.Request // the caller's
 	crossOrigin bool          // a redirect has left the first origin
 	upgrade     bool          // the request asks for a WebSocket
+
+	maxReceived int64        // the limit on the response's headers
+	received    atomic.Int64 // their size so far, including 1xx responses
 }
 
 // sends reports whether the request may send a header or trailer.
@@ -49,13 +56,32 @@ func isHandshakeHeader(name string) bool {
 	return name == "Upgrade" || name == "Connection" || strings.HasPrefix(name, "Sec-Websocket-")
 }
 
+// checkSyntax refuses the headers that net/http would, so that the error says
+// whose mistake it is and nobody retries it.
+func (f *headerFilter) checkSyntax(header http.Header) error {
+	for key, values := range header {
+		valid := httpguts.ValidHeaderFieldName(key)
+		for _, value := range values {
+			valid = valid && httpguts.ValidHeaderFieldValue(value)
+		}
+		if valid || !f.sends(http.CanonicalHeaderKey(key)) {
+			continue
+		}
+		if !httpguts.ValidHeaderFieldName(key) {
+			return newError(ReasonInvalidArgument, "the request has an invalid header name", "")
+		}
+		return newError(ReasonInvalidArgument, "the request has an invalid header value", "remove the newline or control character from "+key)
+	}
+	return nil
+}
+
 // filterRequest gives out its own copy of the headers that may be sent.
 func (f *headerFilter) filterRequest(out *http.Request) {
 	out.Header = make(http.Header, len(f.req.Header)+1)
 	f.copySent(out.Header, f.req.Header)
 	if f.req.Trailer != nil {
 		out.Trailer = http.Header{}
-		f.copyTrailer(out.Trailer)
+		f.copySent(out.Trailer, f.req.Trailer)
 	}
 	// An allowed userinfo needs an Authorization header. It is made anew, so
 	// that a URL with a userinfo cannot let the caller's own one through.
@@ -65,9 +91,6 @@ func (f *headerFilter) filterRequest(out *http.Request) {
 	}
 	f.upgrade = f.upgrade && f.sends("Upgrade")
 }
-
-// copyTrailer copies the trailers that may be sent, with their current values.
-func (f *headerFilter) copyTrailer(dst http.Header) { f.copySent(dst, f.req.Trailer) }
 
 // copySent keeps the keys as they are, because some servers care about case.
 func (f *headerFilter) copySent(dst, src http.Header) {
@@ -104,6 +127,53 @@ func (f *headerFilter) hasOnlyJarCookies() bool {
 }
 
 func hasCustomHost(req *http.Request) bool { return req.Host != "" && req.Host != req.URL.Host }
+
+// countReceived adds a response's headers to those received so far, and returns
+// an error once they pass the limit.
+func (f *headerFilter) countReceived(header http.Header) *Error {
+	return f.checkSize(f.received.Add(headerSize(header)))
+}
+
+// countTrailers applies the same limit to the trailers, on their own.
+func (f *headerFilter) countTrailers(trailer http.Header) *Error {
+	if len(trailer) == 0 {
+		return nil
+	}
+	return f.checkSize(headerSize(trailer))
+}
+
+func (f *headerFilter) checkSize(size int64) *Error {
+	if size <= f.maxReceived {
+		return nil
+	}
+	return headersTooLarge(f.maxReceived)
+}
+
+// nameLimit returns an error that names the limit if err is net/http's own
+// report of headers that are too large. It returns any other err unchanged.
+func (f *headerFilter) nameLimit(err error) error {
+	if _, message := classifyText(err); message != headersTooLargeMessage {
+		return err
+	}
+	named := headersTooLarge(f.maxReceived)
+	named.Err = err
+	return named
+}
+
+func headersTooLarge(limit int64) *Error {
+	return newError(ReasonHTTP, fmt.Sprintf("the response's headers are larger than %d bytes", limit), "raise Policy.MaxResponseHeaderBytes")
+}
+
+// headerSize returns the least that a response with these headers takes in HTTP/1.
+func headerSize(header http.Header) int64 {
+	size := len("HTTP/1.1 100\r\n\r\n")
+	for name, values := range header {
+		for _, value := range values {
+			size += len(name) + len(": \r\n") + len(value)
+		}
+	}
+	return int64(size)
+}
 
 func (f *headerFilter) filterResponse(resp *http.Response) {
 	f.filterReceived(resp.Header, resp.StatusCode)

@@ -2,14 +2,16 @@ package safehttp
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/safehttp/safehttp/internal/coding"
 	"github.com/safehttp/safehttp/internal/dest"
+	"github.com/safehttp/safehttp/internal/dial"
 )
 
 // A hop is one request on its way through the guard. Each redirect is a new hop.
@@ -26,12 +28,12 @@ type hop struct {
 	filter  headerFilter
 
 	// Set by prepare.
-	life     lifetime
-	trace    hopTrace
-	route    route
-	out      http.Request // what is sent
-	decode   bool         // the guard asked for compression, so it decodes
-	streamed bool         // reading the request's body may block
+	life   lifetime
+	trace  hopTrace
+	route  route
+	out    http.Request // what is sent
+	decode bool         // the guard asked for compression, so it decodes
+	stream *stream      // nil unless the request's body is streamed
 
 	body responseBody // what the caller reads
 }
@@ -50,11 +52,11 @@ func (h *hop) roundTrip() (*http.Response, error) {
 	// 2. Make the outgoing request: a copy, with filtered headers and a deadline.
 	h.prepare()
 
-	// 3. Send it. If it needs a new connection, net/http calls dialRoute, which
+	// 3. Send it. If it needs a new connection, the pool calls route.Dial, which
 	// resolves the host once, checks every answer, and connects to those only.
 	resp, err := h.send()
 	if err != nil {
-		return nil, h.life.fail(err)
+		return nil, h.life.fail(h.filter.nameLimit(err))
 	}
 
 	// 4. Check the response, limit its body and filter its headers.
@@ -76,7 +78,7 @@ func (h *hop) check() error {
 	var linked bool
 	h.chain, linked = chainOf(req, policy)
 	var refusal *dest.Refusal
-	if h.target, refusal = dest.ParseTarget(req.URL); refusal != nil {
+	if h.target, refusal = rules.ParseTarget(req.URL); refusal != nil {
 		return refusalError(refusal)
 	}
 	if !linked {
@@ -94,12 +96,11 @@ func (h *hop) check() error {
 	if err := h.checkMethod(); err != nil {
 		return err
 	}
-	h.filter = headerFilter{policy: policy, req: req, crossOrigin: h.chain.leftOrigin}
-	if err := h.checkUpgrade(); err != nil {
+	if err := h.checkHeaders(); err != nil {
 		return err
 	}
-	if exceeds(req.ContentLength, policy.MaxRequestBytes) {
-		return requestTooLarge(policy.MaxRequestBytes)
+	if limit := policy.MaxRequestBytes; exceeds(req.ContentLength, limit) {
+		return requestTooLarge(limit)
 	}
 	return nil
 }
@@ -120,15 +121,41 @@ func (h *hop) method() string { return cmp.Or(h.req.Method, http.MethodGet) }
 
 func (h *hop) checkMethod() error {
 	method, methods := h.method(), h.guard.policy.Methods
-	allowed := slices.Contains(methods, method)
-	if methods == nil {
-		// Some servers ignore the case of a method.
-		allowed = !strings.EqualFold(method, http.MethodConnect) && !strings.EqualFold(method, http.MethodTrace)
+	if slices.Contains(methods, method) {
+		return nil
 	}
-	if !allowed {
-		return newError(ReasonMethod, "the method is not allowed", fmt.Sprintf("list %q in Policy.Methods", method))
+	// Some servers ignore the case of a method.
+	dangerous := strings.EqualFold(method, http.MethodConnect) || strings.EqualFold(method, http.MethodTrace)
+	var hint string
+	switch {
+	case methods == nil && !httpguts.ValidHeaderFieldName(method):
+		return newError(ReasonInvalidArgument, "the method is not valid", "")
+	case methods == nil && !dangerous:
+		return nil
+	case method != strings.ToUpper(method):
+		hint = "write the method in upper case"
+	case methods == nil:
+		hint = fmt.Sprintf("set Policy.Methods to %q and every other method in use", method)
+	default:
+		hint = fmt.Sprintf("add %q to Policy.Methods", method)
 	}
-	return nil
+	return newError(ReasonMethod, "the method is not allowed", hint)
+}
+
+func (h *hop) checkHeaders() error {
+	h.filter = headerFilter{
+		policy:      &h.guard.policy,
+		req:         h.req,
+		crossOrigin: h.chain.leftOrigin,
+		maxReceived: h.guard.base.MaxResponseHeaderBytes,
+	}
+	if err := h.checkUpgrade(); err != nil {
+		return err
+	}
+	if err := h.filter.checkSyntax(h.req.Header); err != nil {
+		return err
+	}
+	return h.filter.checkSyntax(h.req.Trailer)
 }
 
 func (h *hop) checkUpgrade() error {
@@ -155,43 +182,53 @@ func isWebSocket(upgrade []string) bool {
 // prepare makes the outgoing request. From here on, h.life must be released.
 func (h *hop) prepare() {
 	g := h.guard
-	h.route = route{dialer: g.dialer, origin: h.target.Origin, life: &h.life, trace: &h.trace}
-	h.life.begin(withRoute(h.req.Context(), &h.route), h.chain.deadline)
-
-	h.trace.life, h.trace.filter, h.trace.headerLimit = &h.life, &h.filter, g.base.MaxResponseHeaderBytes
-	ctx := h.trace.attach(h.life.ctx, h.target.Origin.Scheme == "https", g.settings.onDecision != nil)
+	h.route = route{dialer: g.dialer, origin: h.target.Origin, life: &h.life}
+	ctx := h.req.Context()
+	ctx = h.life.lease.Init(ctx, g.pool, &h.route, g.dialTimeout(ctx))
+	h.life.begin(ctx, h.chain.deadline)
+	h.trace = hopTrace{life: &h.life, filter: &h.filter, approver: &h.route}
+	ctx = h.trace.attach(hasBody(h.req))
 
 	h.out = *h.req.WithContext(ctx)
 	h.out.URL, h.out.Host = h.target.URL(), h.host
 	h.filter.filterRequest(&h.out)
-	h.decode = !g.base.DisableCompression && askForGzip(&h.out)
-	h.streamed = limitRequestBody(&h.out, &h.life, &h.filter, g.policy.MaxRequestBytes)
+	if !g.base.DisableCompression && wantsCompression(&h.out) {
+		h.out.Header["Accept-Encoding"] = g.decoders.AcceptEncoding()
+		h.decode = true
+	}
+	if isStreamed(h.req) {
+		h.stream = &stream{life: &h.life, filter: &h.filter, limit: g.policy.MaxRequestBytes, trailer: h.req.Trailer}
+		h.stream.wrap(&h.out)
+	}
 }
 
 // send hands the outgoing request to net/http.
 func (h *hop) send() (*http.Response, error) {
-	if err := h.route.choose(&h.out, &h.verdict, h.filter.upgrade); err != nil {
+	if err := h.route.choose(&h.out, h.filter.upgrade); err != nil {
 		closeBody(&h.out)
 		return nil, err
 	}
-	pool := h.guard.pools.Get(h.route.proxy)
-	h.life.pool = pool
-	if h.streamed {
-		return sendStreamed(h.life.ctx, pool, &h.out)
+	h.life.lease.Acquire(dial.Destination{
+		Origin:  h.target.Origin,
+		Proxy:   h.route.proxy,
+		Forward: h.route.forward,
+		Upgrade: h.filter.upgrade,
+	})
+	if h.stream != nil {
+		return h.stream.send(&h.out)
 	}
-	return pool.RoundTrip(&h.out)
+	return h.life.lease.RoundTrip(&h.out)
 }
 
 func (h *hop) checkResponse(resp *http.Response) error {
-	h.trace.answered.Store(true)
 	// net/http accepts a 101 that nobody asked for, and no deadline applies to
 	// the stream that follows.
 	asked := h.filter.upgrade && isWebSocket(resp.Header["Upgrade"])
 	if resp.StatusCode == http.StatusSwitchingProtocols && !asked {
 		return newError(ReasonUpgrade, "the server switched to a protocol that was not asked for", "")
 	}
-	if h.trace.headerBytes.Load() > 0 {
-		return h.trace.countHeaders(resp.Header)
+	if tooLarge := h.filter.countReceived(resp.Header); tooLarge != nil {
+		return tooLarge
 	}
 	return nil
 }
@@ -199,40 +236,56 @@ func (h *hop) checkResponse(resp *http.Response) error {
 // limitBody puts the size limit and the deadline on resp's body, which then
 // releases h.life.
 func (h *hop) limitBody(resp *http.Response) {
-	// After a 101, the stream belongs to the caller. Otherwise, a request's
-	// body may still be going out when the response is complete.
-	uploading := hasBody(h.req)
-	if resp.StatusCode == http.StatusSwitchingProtocols || resp.Body == http.NoBody && !uploading {
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		h.life.release() // The stream belongs to the caller.
+		return
+	}
+	complete := isComplete(resp)
+	if complete && !h.life.uploading.Load() {
 		h.life.release()
 		return
 	}
-	h.body.life, h.body.filter, h.body.origin, h.body.uploading = &h.life, &h.filter, &h.target.Origin, uploading
-	h.body.wrap(resp, h.guard.policy.MaxResponseBytes, h.decode)
+	h.body = responseBody{life: &h.life, filter: &h.filter, origin: &h.target.Origin}
+	h.body.wrap(resp, h.guard.policy.MaxResponseBytes)
+	if complete {
+		h.life.endResponse() // The body is wrapped only so that Close stops the upload.
+		return
+	}
+	if len(resp.Header["Content-Encoding"]) > 0 {
+		if required := coding.IsRequired(h.req.Context()); required || h.decode {
+			h.body.decode(h.guard.decoders, required)
+		}
+	}
 }
 
 // checkRedirect does the work of Transport.CheckRedirect.
 func (h *hop) checkRedirect() error {
 	if h.guard.policy.Redirects == RedirectNever {
+		restoreLocation(h.req.Response)
 		return http.ErrUseLastResponse
 	}
-	if err := h.check(); err != nil {
-		return h.report(err)
+	err := h.check()
+	if err == nil {
+		h.filter.clearForJar()
+		return nil
 	}
-	h.filter.clearForJar()
-	return nil
+	// http.Client puts the raw Location into this error, with any password. If
+	// RoundTrip refuses the request instead, it hides the password.
+	if h.req.URL != nil && h.req.URL.User != nil {
+		return nil
+	}
+	return h.report(err)
 }
 
 // report tells OnDecision about a hop that ended in err, and returns err.
 func (h *hop) report(err error) error {
 	if onDecision := h.guard.settings.onDecision; onDecision != nil {
-		ctx, outcome := h.req.Context(), err
-		if errors.Is(err, context.Cause(ctx)) {
-			outcome = nil // The caller gave up, perhaps because another request was refused.
+		if record := h.route.record.Load(); record != nil {
+			h.verdict.Merge(record.Verdict)
 		}
-		h.verdict.Merge(h.trace.verdict())
-		d := newDecision(h.verdict, h.target.Origin, outcome)
+		d := newDecision(h.verdict, h.target.Origin, err)
 		d.Method, d.Hop = h.method(), h.chain.redirects
-		onDecision(ctx, d)
+		onDecision(h.req.Context(), d)
 	}
 	return withHost(err, h.target.Origin)
 }

@@ -39,9 +39,9 @@ const (
 // public host, over https or http, within 30 seconds and 20 MiB.
 //
 // For a number, 0 means the default and [NoLimit] turns the limit off. For a
-// list, nil means the default. An empty non-nil Allow, Schemes, Ports or Methods
-// is a configuration error, so that a list which is empty by mistake never
-// allows everything.
+// list, nil means the default. An empty non-nil Allow, Networks, Schemes, Ports
+// or Methods is a configuration error, so that a list which is empty by mistake
+// never allows everything.
 //
 // Allow, Deny and AllowPrivate take these entries:
 //
@@ -49,16 +49,22 @@ const (
 //	*.example.com        the names below it, at any depth
 //	192.0.2.1, [fd00::1] in Allow, that literal in the URL; else DNS answers too
 //	example.com:8443     that port; ":*" is every port that Ports allows
-//	https://example.com  that scheme (Allow)
-//	example.com/v1       that path and all below it (Allow)
-//	10.0.0.0/8           literals and DNS answers (Deny, AllowPrivate)
-//	@private             RFC 1918, 100.64.0.0/10, fc00::/7 (Deny, AllowPrivate)
-//	@loopback            loopback and this machine's addresses (Deny, AllowPrivate)
-//	@public              every public address (Deny)
+//	https://example.com  that scheme (Allow only)
+//	example.com/v1       that path and all below it (Allow only)
+//
+// Deny, AllowPrivate and Networks take addresses, and these ranges:
+//
+//	10.0.0.0/8  the literals and DNS answers in that prefix
+//	@private    RFC 1918, 100.64.0.0/10 and fc00::/7
+//	@loopback   loopback and this machine's own addresses
+//	@public     every public address (not in AllowPrivate)
 //
 // With no port, an Allow entry means the scheme's default port, and an entry of
-// the other lists means every port. No setting opens a cloud metadata endpoint
-// or an unspecified, multicast or broadcast address.
+// the other lists means every port.
+//
+// No field opens a cloud metadata endpoint or an unspecified, multicast or
+// broadcast address. But under [InsecureProxyResolves], the address rules do not
+// see where a name leads.
 type Policy struct {
 	// Allow restricts requests to these destinations. Default: any public host.
 	Allow []string
@@ -69,6 +75,10 @@ type Policy struct {
 	// addresses, and a wildcard to @private ones. Other special ranges can be
 	// opened only by address or prefix.
 	AllowPrivate []string
+	// Networks restricts connections to these addresses, prefixes and keywords.
+	// It only narrows the policy: a non-public address must still be in
+	// AllowPrivate. Default: any address.
+	Networks []string
 
 	// Schemes lists "https", "http" or both. Default: both.
 	Schemes []string
@@ -76,6 +86,9 @@ type Policy struct {
 	// entry is also allowed, for that entry's host. Default: every port that
 	// browsers allow.
 	Ports []int
+	// AllowBadPorts also allows the ports that browsers refuse, such as 25 and
+	// 10080. It has no effect if Ports is set.
+	AllowBadPorts bool
 	// Methods allows only these methods. Default: all but CONNECT and TRACE.
 	Methods []string
 
@@ -127,9 +140,10 @@ type Policy struct {
 	RequestHeaders []string
 	// CrossOriginHeaders names headers that may follow a redirect to another
 	// origin. These always may: Accept, Accept-Encoding, Accept-Language,
-	// Cache-Control, Content-Encoding, Content-Type, If-Modified-Since,
-	// If-None-Match, If-Range, Range and User-Agent. Even if they are listed,
-	// http.Client drops Authorization and Cookie on the way to another domain.
+	// Cache-Control, Content-Encoding, Content-Type, If-Match, If-Modified-Since,
+	// If-None-Match, If-Range, If-Unmodified-Since, Range, User-Agent and Via.
+	// Even if they are listed, http.Client drops Authorization and Cookie on the
+	// way to another domain.
 	CrossOriginHeaders []string
 	// ResponseHeaders returns only these headers and trailers. A 3xx response
 	// keeps its Location, and a 101 its handshake headers. An empty non-nil list
@@ -152,13 +166,13 @@ func IsPublic(addr netip.Addr) bool { return ipclass.IsPublic(addr) }
 // crossOriginHeaders carry no credential, so they may follow any redirect.
 var crossOriginHeaders = []string{
 	"Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "Content-Encoding", "Content-Type",
-	"If-Modified-Since", "If-None-Match", "If-Range", "Range", "User-Agent",
+	"If-Match", "If-Modified-Since", "If-None-Match", "If-Range", "If-Unmodified-Since", "Range", "User-Agent", "Via",
 }
 
 // clone returns a copy that shares no memory with p.
 func (p Policy) clone() Policy {
 	for _, list := range []*[]string{
-		&p.Allow, &p.Deny, &p.AllowPrivate, &p.Schemes, &p.Methods,
+		&p.Allow, &p.Deny, &p.AllowPrivate, &p.Networks, &p.Schemes, &p.Methods,
 		&p.RequestHeaders, &p.CrossOriginHeaders, &p.ResponseHeaders,
 	} {
 		*list = slices.Clone(*list)
@@ -192,6 +206,8 @@ func (p *Policy) checkEmptyLists() error {
 	switch {
 	case isEmpty(p.Allow):
 		field = "Allow"
+	case isEmpty(p.Networks):
+		field = "Networks"
 	case isEmpty(p.Schemes):
 		field = "Schemes"
 	case isEmpty(p.Ports):
@@ -267,7 +283,9 @@ func (p *Policy) compile(nat64 []netip.Prefix, isOwn func(netip.Addr) bool) (*de
 		Deny:          p.Deny,
 		AllowPrivate:  p.AllowPrivate,
 		Schemes:       p.Schemes,
+		Networks:      p.Networks,
 		Ports:         p.Ports,
+		AllowBadPorts: p.AllowBadPorts,
 		AllowUserinfo: p.AllowUserinfo,
 		StrictURLs:    p.StrictURLs,
 		MaxURLLength:  p.MaxURLLength,

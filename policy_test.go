@@ -40,7 +40,7 @@ func TestBadEntries(t *testing.T) {
 	}
 	onlyAllow := map[string]string{"https://a.example": "only Allow", "a.example/v1": "only Allow"}
 	for field, tables := range map[string][]map[string]string{
-		"Allow": {everywhere, closed, {"10.0.0.0/8": "AllowPrivate or Deny", "@private": "AllowPrivate or Deny"}},
+		"Allow": {everywhere, closed, {"10.0.0.0/8": "Networks", "@private": "Networks"}},
 		"Deny":  {everywhere, onlyAllow},
 		"AllowPrivate": {everywhere, closed, onlyAllow, {
 			"@public": "@private", "*.localhost": "@loopback", "224.0.0.0/8": "no setting opens", "64:ff9b::/96": "IPv4", "64:ff9b::a00:1": "IPv4",
@@ -169,7 +169,7 @@ func TestEffectivePolicyAndPresets(t *testing.T) {
 		MaxRequestBytes: NoLimit, MaxResponseBytes: 20 << 20, MaxResponseHeaderBytes: 64 << 10, MaxLookups: 4096,
 		CrossOriginHeaders: list{
 			"Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "Content-Encoding", "Content-Type",
-			"If-Modified-Since", "If-None-Match", "If-Range", "Range", "User-Agent",
+			"If-Match", "If-Modified-Since", "If-None-Match", "If-Range", "If-Unmodified-Since", "Range", "User-Agent", "Via",
 		},
 	}
 	for name, tt := range map[string]struct {

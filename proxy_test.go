@@ -112,7 +112,7 @@ func TestForwardProxyCannotBeSteeredByHost(t *testing.T) {
 		do(tr.Client(), req).ok(t)
 		wantReason(t, roundTrip(tr, upgradeRequest(t, "http://ws.example/", "websocket")), allowed)
 		get(tr.Client(), "http://a.example./").ok(t)
-		wantList(t, "asked of the proxy", proxy.asked(), ": CONNECT a.example:80", ": CONNECT ws.example:80", ": CONNECT a.example.:80")
+		wantList(t, "asked of the proxy", proxy.asked(), ": CONNECT a.example:80", ": CONNECT ws.example:80", ": GET http://a.example./")
 	})
 }
 

@@ -1,6 +1,9 @@
 package safehttp
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 // The classes of [Error], for errors.Is.
 var (
@@ -20,7 +23,11 @@ var (
 	ErrConfig = errors.New("safehttp: invalid configuration")
 )
 
-// A Reason is a stable code for why a call ended, fit for a metric's label.
+func isClass(err error) bool {
+	return slices.Contains([]error{ErrBlocked, ErrTimeout, ErrTooLarge, ErrFailed, ErrConfig}, err)
+}
+
+// A Reason is a stable code for why a call ended, suitable as a metric label.
 // It decides the class of an [Error].
 type Reason string
 
@@ -53,16 +60,17 @@ const (
 
 // Reasons of class [ErrFailed].
 const (
-	ReasonTooManyLookups Reason = "too_many_lookups"
-	ReasonDNS            Reason = "dns"
-	ReasonConnection     Reason = "connection"
-	ReasonTLS            Reason = "tls"
-	ReasonProxy          Reason = "proxy"
-	ReasonHTTP           Reason = "http"
-	ReasonShortBody      Reason = "short_body"
-	ReasonStatus         Reason = "status" // from packages media and retry
-	ReasonWrite          Reason = "write"  // a download could not be written
-	ReasonCanceled       Reason = "canceled"
+	ReasonTooManyLookups  Reason = "too_many_lookups"
+	ReasonDNS             Reason = "dns"
+	ReasonConnection      Reason = "connection"
+	ReasonTLS             Reason = "tls"
+	ReasonProxy           Reason = "proxy"
+	ReasonHTTP            Reason = "http"
+	ReasonInvalidResponse Reason = "invalid_response" // not HTTP, or in an encoding that cannot be decoded
+	ReasonShortBody       Reason = "short_body"
+	ReasonStatus          Reason = "status" // from packages media and retry
+	ReasonWrite           Reason = "write"  // a download could not be written
+	ReasonCanceled        Reason = "canceled"
 )
 
 // The reasons of the classes that have only one.

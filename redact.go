@@ -7,9 +7,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/textproto"
 	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/safehttp/safehttp/internal/dest"
+	"github.com/safehttp/safehttp/internal/dial"
 )
 
 // Redact turns any error from a guarded client, or from reading one of its
@@ -35,37 +39,91 @@ func Redact(err error) error {
 	return &redacted
 }
 
-const timeoutMessage = "the request took too long"
+const (
+	timeoutMessage         = "the request took too long"
+	canceledMessage        = "the request was canceled"
+	headersTooLargeMessage = "the response's headers are too large"
+	dnsMessage             = "the host name could not be resolved"
+)
 
 // classify names the failure behind an error that the guard did not make.
 func classify(err error) (Reason, string) {
 	urlErr, hasURL := errors.AsType[*url.Error](err)
 	opErr, isNetwork := errors.AsType[*net.OpError](err)
+	viaProxy := isNetwork && opErr.Op == "proxyconnect"
 	switch {
+	case has[*dial.HandshakeError](err):
+		return ReasonTLS, "the TLS handshake failed"
 	case hasURL && urlErr.Op == "parse":
 		return ReasonInvalidURL, dest.InvalidURLMessage
 	case errors.Is(err, context.DeadlineExceeded):
 		return ReasonTimeout, timeoutMessage
 	case errors.Is(err, context.Canceled):
-		return ReasonCanceled, "the request was canceled"
+		return ReasonCanceled, canceledMessage
+	case has[*net.DNSError](err) && viaProxy:
+		return ReasonProxy, "the proxy could not be reached"
 	case has[*net.DNSError](err):
-		return ReasonDNS, "the host name could not be resolved"
+		return ReasonDNS, dnsMessage
 	case isTimeout(err):
 		return ReasonTimeout, timeoutMessage
 	case has[*tls.CertificateVerificationError](err):
 		return ReasonTLS, "the server's certificate is not valid"
-	case has[tls.RecordHeaderError](err), errors.Is(err, http.ErrSchemeMismatch),
-		isNetwork && (opErr.Op == "remote error" || opErr.Op == "local error"): // how crypto/tls reports an alert
+	case has[tls.RecordHeaderError](err), errors.Is(err, http.ErrSchemeMismatch), isTLSAlert(err):
 		return ReasonTLS, "the TLS handshake failed"
-	case isNetwork && opErr.Op == "proxyconnect":
+	case viaProxy:
 		return ReasonProxy, "the proxy could not be reached"
 	case isNetwork, errors.Is(err, io.EOF):
 		return ReasonConnection, "the connection failed"
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return ReasonShortBody, "the response ended early"
-	default:
-		return ReasonHTTP, "the request failed"
 	}
+	return classifyText(err)
+}
+
+// classifyText names the failures for which net/http has no error types. It reads
+// the innermost error, because the outer ones quote the URL.
+func classifyText(err error) (Reason, string) {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	text := err.Error()
+	begins := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+	}
+	switch {
+	case begins("net/http: server response headers exceeded"), strings.Contains(text, "; http2: response header list larger"),
+		begins("http2: response header list larger"):
+		return ReasonHTTP, headersTooLargeMessage
+	case begins("net/http: request canceled", "http2: request canceled"):
+		return ReasonCanceled, canceledMessage
+	case begins("http: ContentLength=", "http: Request.ContentLength=", "http2: request body larger than"):
+		return ReasonInvalidArgument, "the request's body does not have the length that it declares"
+	case begins("http2: invalid ", "invalid Trailer key", "invalid Connection request", "invalid Transfer-Encoding request"):
+		return ReasonInvalidArgument, "the request has a header that is not valid"
+	case has[textproto.ProtocolError](err), isMalformedHTTP2(text),
+		begins("malformed ", "bad Content-Length", "invalid empty Content-Length", "http: message cannot contain multiple",
+			"unsupported transfer encoding", "too many transfer encodings", "bad trailer key", "http: suspiciously long trailer",
+			"invalid byte in chunk length", "http chunk length too large", "empty hex number for chunk length",
+			"chunked encoding contains too much", "chunked line ends with bare LF", "invalid CR in chunked line", "header line too long"):
+		return ReasonInvalidResponse, "the response is not valid HTTP"
+	}
+	return ReasonHTTP, "the request failed"
+}
+
+// isMalformedHTTP2 reports whether net/http ended a stream for the server's
+// mistake. An error of the whole connection may be another response's fault.
+func isMalformedHTTP2(text string) bool {
+	return strings.HasPrefix(text, "stream error:") && strings.Contains(text, "PROTOCOL_ERROR") && !strings.Contains(text, "received from peer")
+}
+
+// isTLSAlert looks for the form in which crypto/tls reports an alert.
+func isTLSAlert(err error) bool {
+	for ; err != nil; err = errors.Unwrap(err) {
+		if opErr, ok := err.(*net.OpError); ok && (opErr.Op == "remote error" || opErr.Op == "local error") { //nolint:errorlint // Each link in turn.
+			return true
+		}
+	}
+	return false
 }
 
 func has[E error](err error) bool {

@@ -17,6 +17,7 @@ type chain struct {
 	scheme     string // of the latest request
 	leftOrigin bool   // some request so far was to another origin than the first
 	deadline   time.Time
+	location   string // the latest Location as it arrived, if it had to be respelled
 }
 
 // A link carries a chain from a redirect to the next request. http.Client gives
@@ -33,27 +34,65 @@ type linkKey struct{}
 // a redirect, it sets a copy that has the link in its context.
 func linkResponse(resp *http.Response, req *http.Request, c chain) {
 	resp.Request = req
-	if resp.StatusCode/100 == 3 {
-		l := &link{chain: c, resp: resp}
-		l.req = req.WithContext(context.WithValue(req.Context(), linkKey{}, l))
-		resp.Request = l.req
+	if resp.StatusCode/100 != 3 {
+		return
+	}
+	// A server's request, as a reverse proxy passes on, has a RequestURI. No
+	// http.Client will read its Location, so that is relayed unchanged.
+	c.location = ""
+	if req.RequestURI == "" {
+		c.location = respellLocation(resp)
+	}
+	l := &link{chain: c, resp: resp}
+	l.req = req.WithContext(context.WithValue(req.Context(), linkKey{}, l))
+	resp.Request = l.req
+}
+
+// respellLocation rewrites a Location that http.Client would reject, or would read
+// differently from a browser. It returns the original, or "" if it changed nothing.
+func respellLocation(resp *http.Response) string {
+	switch resp.StatusCode {
+	case http.StatusMultipleChoices, http.StatusNotModified, http.StatusUseProxy:
+		return "" // http.Client does not follow these.
+	}
+	original := resp.Header.Get("Location")
+	respelled := canon.RespellLocation(original)
+	if respelled == original {
+		return ""
+	}
+	resp.Header["Location"][0] = respelled
+	return original
+}
+
+// restoreLocation undoes respellLocation, for a redirect that is not followed.
+func restoreLocation(resp *http.Response) {
+	if l := linkOf(resp); l != nil && l.chain.location != "" && len(resp.Header["Location"]) > 0 {
+		resp.Header["Location"][0] = l.chain.location
 	}
 }
 
-// chainOf returns the chain that req continues, or a new one if req is not a
-// redirect. It reports false if req is a redirect whose link has been lost.
-func chainOf(req *http.Request, p *Policy) (chain, bool) {
-	resp := req.Response
-	if resp == nil {
-		return chain{deadline: p.deadline()}, true
-	}
-	if resp.Request == nil {
-		return chain{}, false
+// linkOf returns the link that linkResponse left in resp, or nil.
+func linkOf(resp *http.Response) *link {
+	if resp == nil || resp.Request == nil {
+		return nil
 	}
 	// The context may be derived from that of an unrelated redirect, so the link
 	// must belong to this request or this response.
 	l, ok := resp.Request.Context().Value(linkKey{}).(*link)
 	if !ok || l.req != resp.Request && l.resp != resp {
+		return nil
+	}
+	return l
+}
+
+// chainOf returns the chain that req continues, or a new one if req is not a
+// redirect. It reports false if req is a redirect whose link has been lost.
+func chainOf(req *http.Request, p *Policy) (chain, bool) {
+	if req.Response == nil {
+		return chain{deadline: p.deadline()}, true
+	}
+	l := linkOf(req.Response)
+	if l == nil {
 		return chain{}, false
 	}
 	c := l.chain
@@ -86,7 +125,7 @@ func (c *chain) extend(req *http.Request, origin dest.Origin, p *Policy, rules *
 	location, err := canon.ParseLocation(req.Response.Header.Get("Location"))
 	switch {
 	case p.Redirects == RedirectNever:
-		return newError(ReasonRedirect, "redirects are not followed", "change Policy.Redirects")
+		return newError(ReasonRedirect, "redirects are not followed", c.modeHint())
 	case c.redirects > p.MaxRedirects:
 		return newError(ReasonTooManyRedirects, fmt.Sprintf("stopped after %d redirects", p.MaxRedirects), "raise Policy.MaxRedirects")
 	case err != nil:
@@ -96,11 +135,22 @@ func (c *chain) extend(req *http.Request, origin dest.Origin, p *Policy, rules *
 	case downgrade && !p.AllowDowngrade:
 		return newError(ReasonDowngrade, "a redirect from https to http is not allowed", "set Policy.AllowDowngrade")
 	case c.leftOrigin && p.Redirects == RedirectSameOrigin:
-		return newError(ReasonRedirect, "a redirect to another origin is not allowed", "change Policy.Redirects")
+		return newError(ReasonRedirect, "a redirect to another origin is not allowed", c.modeHint())
 	case c.leftOrigin && hasBody(req) && !p.AllowCrossOriginBody:
 		return newError(ReasonCrossOriginBody, "a redirect would send the request's body to another origin", "set Policy.AllowCrossOriginBody")
 	}
+	if c.location != "" {
+		return refusalError(rules.CheckStrictText(c.location))
+	}
 	return refusalError(rules.CheckStrict(location))
+}
+
+// modeHint names the narrowest mode that follows the chain.
+func (c *chain) modeHint() string {
+	if c.leftOrigin {
+		return "set Policy.Redirects to RedirectFollow"
+	}
+	return "set Policy.Redirects to RedirectSameOrigin"
 }
 
 func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }

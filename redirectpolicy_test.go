@@ -51,7 +51,7 @@ func TestRedirectsAreCheckedAfresh(t *testing.T) {
 		{to: "https://b.example/", policy: sameOrigin, reason: ReasonRedirect},
 		{to: "q", policy: docs},
 		{to: "../admin", policy: docs, reason: ReasonNotAllowed},
-		{to: "/v1/..%2fadmin x", policy: docs, reason: ReasonNotAllowed},
+		{to: "/v1/..%2fadmin x", policy: docs, reason: ReasonPathTraversal},
 		{to: "/v1/%2e%2e/admin", policy: docs, reason: ReasonPathTraversal},
 		{to: "/v1/..;/admin", policy: docs, reason: ReasonPathTraversal},
 		{to: "/a%20b", policy: strict},

@@ -1,14 +1,14 @@
 package safehttp
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
-	"reflect"
-	"strings"
 	"sync"
+	"sync/atomic"
+
+	"github.com/safehttp/safehttp/internal/upload"
 )
 
 func closeBody(req *http.Request) {
@@ -21,83 +21,58 @@ func requestTooLarge(limit int64) *Error {
 	return newError(ReasonRequestTooLarge, fmt.Sprintf("the request is larger than %d bytes", limit), "raise Policy.MaxRequestBytes")
 }
 
-// limitRequestBody puts the size limit and the deadline on out's body, and
-// reports whether it had to. A body in memory, of known length, needs neither,
-// and if it is not wrapped, net/http can send it in one packet with the headers.
-func limitRequestBody(out *http.Request, life *lifetime, filter *headerFilter, limit int64) bool {
-	sized := out.ContentLength > 0 && len(out.TransferEncoding) == 0 && out.Trailer == nil
-	if !hasBody(out) || sized && inMemory(out.Body) {
+// isStreamed reports whether req has a body that may block, or may be longer than it says.
+func isStreamed(req *http.Request) bool {
+	if !hasBody(req) {
 		return false
 	}
-	wrap := func(body io.ReadCloser) io.ReadCloser {
-		b := &requestBody{life: life, filter: filter, content: body, trailer: out.Trailer, limit: limit, close: sync.OnceValue(body.Close)}
-		context.AfterFunc(life.ctx, func() { _ = b.close() }) // This wakes a Read that waits on a pipe.
-		return b
-	}
-	out.Body = wrap(out.Body)
+	sized := req.ContentLength > 0 && len(req.TransferEncoding) == 0 && req.Trailer == nil
+	return !sized || !upload.InMemory(req.Body)
+}
+
+// A stream puts the size limit and the deadline on a request's body.
+type stream struct {
+	life   *lifetime
+	filter *headerFilter
+	limit  int64
+
+	// The caller sets the values of its trailers while the body is read. The map is
+	// taken now, because a server's request can gain one at EOF.
+	trailer, outTrailer http.Header
+}
+
+// wrap replaces the body of out, and any that net/http gets to try again.
+func (s *stream) wrap(out *http.Request) {
+	s.outTrailer = out.Trailer
+	out.Body = s.newBody(out.Body)
 	if getBody := out.GetBody; getBody != nil {
-		// net/http calls GetBody to try again on another connection.
 		out.GetBody = func() (io.ReadCloser, error) {
 			body, err := getBody()
 			if err != nil {
 				return nil, err
 			}
-			return wrap(body), nil
+			return s.newBody(body), nil
 		}
 	}
-	return true
 }
 
-var nopCloserType = reflect.TypeOf(io.NopCloser(new(bytes.Reader)))
-
-// inMemory recognizes the bodies that http.NewRequest makes from bytes and strings.
-func inMemory(body io.ReadCloser) bool {
-	v := reflect.ValueOf(body)
-	if v.Type() != nopCloserType {
-		return false
-	}
-	switch v.Field(0).Interface().(type) {
-	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
-		return true
-	}
-	return false
+func (s *stream) newBody(content io.ReadCloser) *requestBody {
+	b := &requestBody{stream: s, content: content, close: sync.OnceValue(content.Close)}
+	context.AfterFunc(s.life.ctx, func() { _ = b.Close() }) // This wakes a Read that waits on a pipe.
+	return b
 }
 
-// A requestBody is the body that net/http reads.
-type requestBody struct {
-	life    *lifetime
-	filter  *headerFilter
-	content io.Reader
-	trailer http.Header // the outgoing request's
-	limit   int64
-	sent    int64
-	close   func() error
-}
-
-func (b *requestBody) Read(p []byte) (int, error) {
-	n, err := b.content.Read(p)
-	b.sent += int64(n)
-	if exceeds(b.sent, b.limit) {
-		return 0, b.life.abort(requestTooLarge(b.limit))
-	}
-	if err == io.EOF {
-		b.filter.copyTrailer(b.trailer) // The caller sets their values while the body is read.
-	}
-	return n, err
-}
-
-func (b *requestBody) Close() error { return b.close() }
-
-// sendStreamed sends out from another goroutine, because net/http waits for a
-// body that is stuck in Read, whatever the deadline.
-func sendStreamed(ctx context.Context, via http.RoundTripper, out *http.Request) (*http.Response, error) {
+// send sends out from another goroutine, because net/http waits for a body that
+// is stuck in Read, whatever the deadline.
+func (s *stream) send(out *http.Request) (*http.Response, error) {
 	type result struct {
 		resp *http.Response
 		err  error
 	}
+	ctx := s.life.ctx
 	done := make(chan result)
 	go func() {
-		resp, err := via.RoundTrip(out)
+		resp, err := s.life.lease.RoundTrip(out)
 		select {
 		case done <- result{resp, err}:
 		case <-ctx.Done():
@@ -110,6 +85,39 @@ func sendStreamed(ctx context.Context, via http.RoundTripper, out *http.Request)
 	case r := <-done:
 		return r.resp, r.err
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return nil, ctx.Err()
 	}
+}
+
+// A requestBody is the body that net/http reads.
+type requestBody struct {
+	stream  *stream
+	content io.Reader
+	sent    int64
+	closed  atomic.Bool
+	close   func() error
+}
+
+func (b *requestBody) Read(p []byte) (int, error) {
+	s := b.stream
+	// RoundTrip may have returned, and the caller may be using the body again.
+	if b.closed.Load() || s.life.ctx.Err() != nil {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	n, err := b.content.Read(p)
+	b.sent += int64(n)
+	switch {
+	case exceeds(b.sent, s.limit):
+		return 0, s.life.abort(requestTooLarge(s.limit))
+	case err == io.EOF:
+		s.filter.copySent(s.outTrailer, s.trailer)
+	case err != nil && !b.closed.Load():
+		s.life.uploadErr.Store(&err)
+	}
+	return n, err
+}
+
+func (b *requestBody) Close() error {
+	b.closed.Store(true)
+	return b.close()
 }

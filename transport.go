@@ -32,7 +32,8 @@ type Transport struct {
 	// TLS configuration, pool sizes, timeouts, buffer sizes, HTTP/2 settings,
 	// hooks for CONNECT, DisableCompression, DisableKeepAlives and DialContext.
 	// Where Base leaves them at zero, HTTP/2 is on, and up to 100 idle
-	// connections for each host, and 1,000 in all, are kept for 90 seconds.
+	// connections for each host, and 1,000 in all, are kept for 90 seconds. TLS
+	// sessions are resumed, and silent HTTP/2 connections are pinged.
 	//
 	// Base.DialContext opens the sockets, and is trusted. It is called only
 	// with a checked "ip:port" or with the proxy's address.
@@ -127,7 +128,7 @@ func (t *Transport) CheckRedirect(req *http.Request, _ []*http.Request) error {
 // CloseIdleConnections closes the connections that no request is using.
 func (t *Transport) CloseIdleConnections() {
 	if t.used.Load() && t.err == nil {
-		t.frozen.pools.CloseIdle()
+		t.frozen.pool.CloseIdle()
 	}
 }
 

@@ -66,7 +66,7 @@ func TestWhatGoesOut(t *testing.T) {
 		{"https://registry.example/@scope%2fname", "registry.example", "registry.example", "/@scope%2fname"},
 		{"https://my_app.example.com/a/../b//c?", "my_app.example.com", "my_app.example.com", "/a/../b//c?"},
 		{"https://a.example:443/é ?q=a b&é=%zz|#f", "a.example", "a.example:443", "/%C3%A9%20?q=a%20b&%C3%A9=%zz|"},
-		{"https://A.Example.:8443", "a.example.", "a.example:8443", "/"},
+		{"https://A.Example.:8443", "a.example.", "a.example.:8443", "/"},
 		// net/http alone redials these for ever over HTTP/2.
 		{"https://Bücher.example/", "xn--bcher-kva.example", "xn--bcher-kva.example", "/"},
 		{"https://ｅxample.com/", "example.com", "example.com", "/"},

@@ -107,7 +107,7 @@ func TestDownloadFails(t *testing.T) {
 		{"404 page", http.NotFound, safehttp.ErrFailed, safehttp.ReasonStatus},
 		{"500", status(500), safehttp.ErrFailed, safehttp.ReasonStatus},
 		{"brotli", with("Content-Encoding", "br", image(png)), safehttp.ErrFailed, safehttp.ReasonHTTP},
-		{"gzip twice", with("Content-Encoding", "gzip, gzip", image(gzipped(gzipped(page)))), safehttp.ErrFailed, safehttp.ReasonHTTP},
+		{"gzip twice", with("Content-Encoding", "gzip, gzip", image(gzipped(gzipped(page)))), safehttp.ErrBlocked, safehttp.ReasonContentType},
 		{"HTML in gzip", with("Content-Encoding", "gzip", image(gzipped(page))), safehttp.ErrBlocked, safehttp.ReasonContentType},
 		{"slow headers", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, safehttp.ErrTimeout, safehttp.ReasonTimeout},
 		{"slow body", stalled(image(pngOf(limit - 1))), safehttp.ErrTimeout, safehttp.ReasonTimeout},

@@ -15,6 +15,22 @@ import (
 )
 
 func ExampleNewClient() {
+	client := retry.NewClient(&safehttp.Transport{Policy: safehttp.WebhookPolicy()})
+
+	resp, err := client.Post("https://hooks.example.com/", "application/json", []byte(`{"type":"ping"}`))
+	if e, ok := errors.AsType[*safehttp.Error](err); ok && e.RetryAfter > 0 {
+		fmt.Println("queue the event, and try again in", e.RetryAfter)
+		return
+	}
+	if err != nil {
+		fmt.Println(safehttp.Redact(err))
+		return
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status)
+}
+
+func ExampleNewClient_testNetwork() {
 	// One host that recovers, and one that lies inside the network.
 	mock := httpmock.NewMockTransport()
 	mock.RegisterResponder("POST", "https://hooks.example.com/",

@@ -19,20 +19,24 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/retryafter"
 )
 
 // NewClient returns a client that sends requests through t. If t is nil, it uses
-// the default policy. The client retries as [Policy] describes, honors
-// Retry-After up to RetryWaitMax, and logs nothing. Its fields can be changed
-// until its first use.
+// the default policy. The client retries as [Policy] describes, and logs nothing. A
+// Retry-After header lengthens its wait, up to RetryWaitMax. Its fields can be
+// changed until its first use.
 //
 // Policy.Timeout applies to each attempt separately. To limit the total time,
 // give the request's context a deadline. If the context ends between attempts,
 // the client returns the context's error.
 //
 // When the client gives up, it passes its error through [safehttp.Redact]. If
-// the last response was a 429 or 5xx, the error is [safehttp.ErrFailed] and its
-// text includes the status.
+// the last response was a 429 or 5xx, the error is [safehttp.ErrFailed], with its
+// Status and RetryAfter set.
+//
+// A request is not retried while a Read of its body is still stuck, because
+// rewinding the body under that Read would lose part of it.
 //
 // The connections belong to t, so a client is cheap to create, and only
 // t.CloseIdleConnections closes them.
@@ -45,7 +49,7 @@ func NewClient(t *safehttp.Transport) *retryablehttp.Client {
 		t = new(safehttp.Transport)
 	}
 	c := retryablehttp.NewClient()
-	c.HTTPClient = &http.Client{Transport: sharedPool{t}, CheckRedirect: t.CheckRedirect}
+	c.HTTPClient = &http.Client{Transport: attempts{t}, CheckRedirect: t.CheckRedirect}
 	c.Logger = nil
 	c.CheckRetry = Policy
 	c.Backoff = backoff
@@ -53,50 +57,54 @@ func NewClient(t *safehttp.Transport) *retryablehttp.Client {
 	return c
 }
 
-// A sharedPool hides the guard's CloseIdleConnections method. retryablehttp calls
-// it after every failure, so one bad URL would close the connections to all
-// other hosts.
-type sharedPool struct{ guard *safehttp.Transport }
-
-func (p sharedPool) RoundTrip(req *http.Request) (*http.Response, error) {
-	return p.guard.RoundTrip(req)
-}
-
 // Policy is a [retryablehttp.CheckRetry], for wrapping or for use in your own
 // client. It retries DNS and connection failures, timeouts, 429 and 5xx. It does
-// not retry a refusal, an oversized body, a configuration error or a TLS error,
+// not retry an error that would only repeat (see [safehttp.Error.RetryableError]),
 // and it retries nothing once ctx is done.
 //
 // It ignores the method, so a server may receive a POST twice.
 func Policy(ctx context.Context, resp *http.Response, err error) (bool, error) {
 	switch {
+	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		return false, err // The guard's error also wraps the context's cause.
 	case ctx.Err() != nil:
 		return false, ctx.Err()
+	case errors.Is(err, errBodyInUse):
+		return false, nil
 	case err != nil:
 		return redact(err).RetryableError(), nil
 	}
-	return resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode/100 == 5, nil
+	return isRetried(resp.StatusCode), nil
 }
+
+func isRetried(status int) bool { return status == http.StatusTooManyRequests || status/100 == 5 }
 
 // giveUp builds the error for a request that will not be retried. It replaces
 // retryablehttp's own error, which contains the URL and so may reveal a secret.
-func giveUp(resp *http.Response, err error, attempts int) (*http.Response, error) {
+func giveUp(resp *http.Response, err error, tries int) (*http.Response, error) {
 	if resp != nil {
 		// Reading a short body to its end lets the connection be reused.
 		_, _ = io.CopyN(io.Discard, resp.Body, 4<<10)
 		_ = resp.Body.Close()
 		if err == nil {
-			err = &safehttp.Error{
-				Reason:  safehttp.ReasonStatus,
-				Message: fmt.Sprintf("the server answered with status %d", resp.StatusCode),
-			}
+			err = statusError(resp)
 		}
 	}
 	e := redact(err)
-	if attempts > 1 {
-		e.Message = fmt.Sprintf("giving up after %d attempts: %s", attempts, e.Message)
+	if tries > 1 {
+		e.Message = fmt.Sprintf("giving up after %d attempts: %s", tries, e.Message)
 	}
 	return nil, e
+}
+
+func statusError(resp *http.Response) *safehttp.Error {
+	wait, _ := retryafter.Parse(resp.Header.Get("Retry-After"))
+	return &safehttp.Error{
+		Reason:     safehttp.ReasonStatus,
+		Message:    fmt.Sprintf("the server answered with status %d", resp.StatusCode),
+		Status:     resp.StatusCode,
+		RetryAfter: wait,
+	}
 }
 
 // redact is [safehttp.Redact] with a concrete result type. It returns a new

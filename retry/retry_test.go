@@ -200,14 +200,14 @@ func TestEachAttemptIsVetted(t *testing.T) {
 func TestRetryAfter(t *testing.T) {
 	const longest, usual = 20 * time.Second, time.Second
 	for value, want := range map[string]time.Duration{
-		"0":                             0,
+		"0":                             usual,
 		"7":                             7 * time.Second,
 		"86400":                         longest,
 		"9223372037":                    longest, // As a Duration, it is negative.
 		"99999999999999999999999":       longest,
 		"Sat, 01 Jan 2000 00:00:09 GMT": 9 * time.Second,
 		"Fri, 31 Dec 9999 00:00:00 GMT": longest,
-		"Fri, 31 Dec 1999 00:00:00 GMT": 0,
+		"Fri, 31 Dec 1999 00:00:00 GMT": usual,
 		"-5":                            usual,
 		"soon":                          usual,
 		"":                              usual,

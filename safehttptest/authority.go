@@ -51,7 +51,7 @@ func certTemplate(name string) *x509.Certificate {
 
 // serverConfig returns the TLS configuration for serving a connection to addr.
 func (a *authority) serverConfig(addr netip.Addr) *tls.Config {
-	return &tls.Config{
+	config := &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"},
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			leaf := certTemplate("safehttptest host")
@@ -63,4 +63,7 @@ func (a *authority) serverConfig(addr netip.Addr) *tls.Config {
 			return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.key}, err
 		},
 	}
+	// As with a real server, a later connection can resume the session.
+	config.SetSessionTicketKeys([][32]byte{[32]byte(a.key.Seed())})
+	return config
 }

@@ -40,6 +40,7 @@ type Network struct {
 	lastAddr netip.Addr              // the last public address that Handle assigned
 	lookups  []string
 	dials    []string
+	guards   []*safehttp.Transport
 }
 
 // NewNetwork returns an empty network, which t closes when the test ends.
@@ -65,7 +66,15 @@ func NewNetwork(t testing.TB) *Network {
 
 // Close ends every connection, cancels the handlers' contexts, and waits up to
 // five seconds for them to return.
-func (n *Network) Close() { n.server.close() }
+func (n *Network) Close() {
+	n.mu.Lock()
+	guards := n.guards
+	n.mu.Unlock()
+	for _, guard := range guards {
+		guard.CloseIdleConnections() // This also stops the dials that outlived their requests.
+	}
+	n.server.close()
+}
 
 // Handle serves host with handler: over http and https, HTTP/1 and HTTP/2, on
 // any port. host is a name or an IP address. A name gets a public address,
@@ -135,7 +144,7 @@ func (n *Network) setAnswersLocked(name string, addrs []netip.Addr) {
 // Its Base also works alone, as a plain transport on this network. A host that
 // acts as a proxy can reach other hosts with Base.DialContext.
 func (n *Network) Transport(p safehttp.Policy) *safehttp.Transport {
-	return &safehttp.Transport{
+	t := &safehttp.Transport{
 		Policy:   p,
 		Resolver: resolver{n},
 		Base: &http.Transport{
@@ -144,6 +153,10 @@ func (n *Network) Transport(p safehttp.Policy) *safehttp.Transport {
 			ForceAttemptHTTP2: true,
 		},
 	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.guards = append(n.guards, t)
+	return t
 }
 
 // Lookups returns the names that were resolved, in order.

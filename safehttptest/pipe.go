@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,6 +21,7 @@ var (
 // buffered like a socket. TLS and HTTP/2 write at both ends at once, and would
 // deadlock without a buffer.
 type pipeConn struct {
+	closed        atomic.Bool
 	in, out       *stream
 	local, remote *net.TCPAddr
 	stopWatching  func() bool // if not nil, stops watching for the server to close
@@ -95,6 +97,7 @@ func (c *pipeConn) hangUp() {
 }
 
 func (c *pipeConn) Close() error {
+	c.closed.Store(true)
 	if c.stopWatching != nil {
 		c.stopWatching()
 	}
@@ -120,6 +123,9 @@ func (c *pipeConn) SetReadDeadline(t time.Time) error {
 }
 
 func (c *pipeConn) SetWriteDeadline(t time.Time) error {
+	if c.closed.Load() {
+		return c.opError("set", net.ErrClosed)
+	}
 	c.out.setDeadline(&c.out.writer, t)
 	return nil
 }

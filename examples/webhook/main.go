@@ -3,7 +3,7 @@
 //	echo '{"type":"invoice.paid"}' | WEBHOOK_URL=https://... WEBHOOK_SECRET=whsec_... go run ./webhook
 //
 // The URL comes from the environment because it is often a secret itself.
-// Exit status: 0 delivered, 1 refused, 2 bad input, 3 failed.
+// Exit status: 0 delivered, 1 refused, 2 bad input, 3 failed, 4 endpoint disabled.
 package main
 
 import (
@@ -30,6 +30,9 @@ type endpoint struct {
 	url    string
 	signer *standardwebhooks.Webhook
 }
+
+// errGone is a 410, by which a receiver asks for no more events (Standard Webhooks).
+var errGone = errors.New("the endpoint answered with status 410")
 
 // A sender delivers events. One sender serves all endpoints, so that they share a
 // connection pool. Its errors are safe to log and to show to the customer.
@@ -73,6 +76,9 @@ func (s sender) deliver(ctx context.Context, to endpoint, id string, payload []b
 	defer resp.Body.Close()
 	// Only the status matters, but reading the body lets the connection be reused.
 	_, _ = io.CopyN(io.Discard, resp.Body, 4<<10)
+	if resp.StatusCode == http.StatusGone {
+		return errGone
+	}
 	if resp.StatusCode/100 != 2 {
 		return fmt.Errorf("the endpoint answered with status %d", resp.StatusCode)
 	}
@@ -104,6 +110,9 @@ func run(ctx context.Context, s sender, log *slog.Logger, url, secret string, ev
 	case errors.Is(err, safehttp.ErrBlocked): // Retrying will not help, so tell the customer.
 		log.Warn("refused", "id", id, "error", err)
 		return 1
+	case errors.Is(err, errGone): // A real service would store this, and tell the customer.
+		log.Warn("endpoint disabled", "id", id, "error", err)
+		return 4
 	default: // A real service would queue the event and resend it with the same id.
 		log.Warn("failed", "id", id, "error", err)
 		return 3

@@ -32,7 +32,7 @@ func TestRun(t *testing.T) {
 		{"delivered", hook, key, []int{204}, 0, "msg=delivered"},
 		{"delivered in the end", hook, key, []int{503, 429, 200}, 0, "msg=delivered"},
 		{"down", hook, key, []int{500, 500, 500, 500, 500}, 3, "giving up after 5 attempts"},
-		{"gone", hook, key, []int{410}, 3, "status 410"},
+		{"gone", hook, key, []int{410}, 4, "endpoint disabled"},
 		{"redirected", hook, key, []int{307}, 3, "status 307"},
 		{"no such host", "https://gone.example.com/SECRET", key, nil, 3, "reason=dns"},
 		{"refused when saved", "https://db.example.com/SECRET", key, nil, 1, "reason=private_address"},

@@ -94,7 +94,7 @@ var calls = []call{
 	{line: "HEAD /gzip", status: 200},
 	{line: "GET /gzip", status: 200, header: header("Accept-Encoding", "gzip")},
 	{line: "GET /gzip", status: 200, header: header("Range", "bytes=0-")},
-	{line: "GET /deflate", status: 200},
+	{line: "GET /deflate", status: 200, header: header("Accept-Encoding", "deflate")}, // Unasked, only the guard decodes it.
 	{line: "GET /brotli", status: 501},
 	{line: "GET /cache", status: 200},
 	{line: "GET /cache", status: 304, header: header("If-None-Match", `"x"`)},

@@ -5,14 +5,12 @@ import (
 	"errors"
 	"net/url"
 	"strings"
-	"unicode/utf8"
 )
 
 var (
-	errRawByte    = errors.New("the URL has white space, a control character or a non-ASCII character")
+	errRawByte    = errors.New("the URL has white space, a control character or a non-ASCII character; percent-encode it")
 	errPathChar   = errors.New(`the URL's path has '\', ';', %2F, %5C, %25 or %00`)
 	errDotSegment = errors.New("the URL's path has a dot segment")
-	errLocation   = errors.New("the redirect's Location is malformed")
 )
 
 // Traverses reports whether some server could read an escaped path as leaving
@@ -67,21 +65,11 @@ func unhex(c byte) (byte, bool) {
 	return 0, false
 }
 
-// ParseLocation parses a Location as it was sent. It refuses one such as
-// "///host" or `/\host`, which is a path to net/url and a host to a browser.
-func ParseLocation(s string) (*url.URL, error) {
-	u, err := url.Parse(s)
-	if err != nil || u.Host == "" && len(s)-len(strings.TrimLeft(s, `/\`)) >= 2 {
-		return nil, errLocation
-	}
-	return u, nil
-}
-
 // CheckStrict refuses a URL, absolute or relative, that parsers read in
-// different ways.
+// different ways. The fragment is never sent, so it is not judged.
 func CheckStrict(u *url.URL) error {
 	// The Raw fields hold what was written wherever that is not the default encoding.
-	for _, s := range []string{u.RawPath, u.RawQuery, u.RawFragment} {
+	for _, s := range []string{u.RawPath, u.RawQuery} {
 		if strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			return errRawByte
 		}
@@ -100,26 +88,4 @@ func CheckStrict(u *url.URL) error {
 		}
 	}
 	return nil
-}
-
-// EscapeQuery percent-encodes the spaces and non-ASCII bytes that net/http
-// would put raw into the request line. It changes nothing else, and reports
-// false if the query has a control character.
-func EscapeQuery(query string) (string, bool) {
-	const hex = "0123456789ABCDEF"
-	var b []byte
-	copied := 0
-	for i := range len(query) {
-		switch c := query[i]; {
-		case c < ' ' || c == 0x7f:
-			return "", false
-		case c == ' ' || c >= utf8.RuneSelf:
-			b = append(append(b, query[copied:i]...), '%', hex[c>>4], hex[c&0xf])
-			copied = i + 1
-		}
-	}
-	if b == nil {
-		return query, true
-	}
-	return string(b) + query[copied:], true
 }

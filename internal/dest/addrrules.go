@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"strconv"
+	"strings"
 
 	"github.com/safehttp/safehttp/internal/ipclass"
 	"github.com/safehttp/safehttp/internal/rules"
@@ -15,10 +17,11 @@ type addrRules struct {
 	isOwn        func(netip.Addr) bool
 	deny         *rules.Set
 	allowPrivate *rules.Set
+	networks     *rules.Set // nil allows any address
 }
 
-// A place is an address with all that the rules need to know about it.
-type place struct {
+// A classified value is an address with all that the rules need to know about it.
+type classified struct {
 	dialed netip.Addr    // as the resolver or the URL gave it
 	addr   netip.Addr    // the IPv4 address inside a NAT64 one; otherwise dialed
 	block  ipclass.Range // of addr
@@ -28,19 +31,27 @@ type place struct {
 // judge decides about one address of o's host. If an AllowPrivate entry opens
 // the address, judge returns that entry.
 func (r *addrRules) judge(o Origin, addr netip.Addr) (entry string, refusal *Refusal) {
-	entry, refusal = r.judgePlace(o, r.locate(addr))
+	entry, refusal = r.judgeClassified(o, r.classify(addr))
 	if refusal != nil {
 		refusal.Addr = addr
 	}
 	return entry, refusal
 }
 
-func (r *addrRules) judgePlace(o Origin, p place) (string, *Refusal) {
+func (r *addrRules) judgeClassified(o Origin, p classified) (string, *Refusal) {
 	if p.block.Class.Closed() {
 		return "", refuseClosed(p.block)
 	}
 	if entry := r.denyEntry(o, p); entry != "" {
 		return "", refuseDenied(entry)
+	}
+	if r.networks != nil && addrEntry(r.networks, p, o.Port) == "" {
+		return "", &Refusal{
+			Reason:  NotAllowed,
+			Message: notAllowedMessage,
+			Hint:    addHint([]netip.Addr{p.addr}, "Policy.Networks"),
+			opener:  opener{p.addr, "Policy.Networks"},
+		}
 	}
 	// A connection to this machine's own address bypasses its firewall, even if
 	// the address is public.
@@ -53,10 +64,10 @@ func (r *addrRules) judgePlace(o Origin, p place) (string, *Refusal) {
 	return "", refusePrivate(p)
 }
 
-// locate classifies addr. A NAT64 gateway forwards to the IPv4 address inside,
+// classify looks addr up. A NAT64 gateway forwards to the IPv4 address inside,
 // so that is the one to judge, unless the IPv6 form is itself closed.
-func (r *addrRules) locate(addr netip.Addr) place {
-	p := place{dialed: addr, addr: r.nat64.Unwrap(addr), block: ipclass.Of(addr), own: r.isOwn(addr)}
+func (r *addrRules) classify(addr netip.Addr) classified {
+	p := classified{dialed: addr, addr: r.nat64.Unwrap(addr), block: ipclass.Of(addr), own: r.isOwn(addr)}
 	if p.addr != addr && !p.block.Class.Closed() {
 		p.block = ipclass.Of(p.addr)
 		p.own = p.own || r.isOwn(p.addr)
@@ -65,7 +76,7 @@ func (r *addrRules) locate(addr netip.Addr) place {
 }
 
 // denyEntry returns the Deny entry that covers p, in either of its forms.
-func (r *addrRules) denyEntry(o Origin, p place) string {
+func (r *addrRules) denyEntry(o Origin, p classified) string {
 	entry := addrEntry(r.deny, p, o.Port)
 	if entry == "" && p.dialed != p.addr {
 		return r.deny.Addr(p.dialed, o.Port)
@@ -74,7 +85,7 @@ func (r *addrRules) denyEntry(o Origin, p place) string {
 }
 
 // allowPrivateEntry returns the AllowPrivate entry that opens p for o.
-func (r *addrRules) allowPrivateEntry(o Origin, p place) string {
+func (r *addrRules) allowPrivateEntry(o Origin, p classified) string {
 	if entry := addrEntry(r.allowPrivate, p, o.Port); entry != "" {
 		return entry
 	}
@@ -94,7 +105,7 @@ func (r *addrRules) allowPrivateEntry(o Origin, p place) string {
 }
 
 // addrEntry returns the address, prefix or keyword in list that covers p.
-func addrEntry(list *rules.Set, p place, port uint16) string {
+func addrEntry(list *rules.Set, p classified, port uint16) string {
 	entry := list.Addr(p.addr, port)
 	if p.own || p.block.Class == ipclass.Loopback {
 		entry = cmp.Or(entry, list.Keyword(rules.Loopback))
@@ -109,11 +120,15 @@ func addrEntry(list *rules.Set, p place, port uint16) string {
 }
 
 func refuseDenied(entry string) *Refusal {
+	hint := fmt.Sprintf("remove %q from Policy.Deny", entry)
+	if strings.ContainsAny(entry, "@*/") {
+		hint = fmt.Sprintf("replace %q in Policy.Deny with narrower entries that leave this destination out", entry)
+	}
 	return &Refusal{
 		Reason:  Denied,
 		Message: "the destination is on the list of refused ones",
 		Rule:    entry,
-		Hint:    fmt.Sprintf("remove %q from Policy.Deny", entry),
+		Hint:    hint,
 	}
 }
 
@@ -132,15 +147,33 @@ func refuseClosed(block ipclass.Range) *Refusal {
 	return refusal
 }
 
-func refusePrivate(p place) *Refusal {
-	rule := p.block.Prefix.String()
-	if p.own && p.block.Class != ipclass.Loopback {
-		rule = rules.Loopback
+// fakeIPRange is where some VPNs put every answer, so that no one address will do.
+var fakeIPRange = netip.MustParsePrefix("198.18.0.0/15")
+
+func refusePrivate(p classified) *Refusal {
+	refusal := &Refusal{Reason: PrivateAddress, Message: "the destination is not a public address", Rule: p.block.Prefix.String()}
+	switch {
+	case p.own && p.block.Class != ipclass.Loopback:
+		refusal.Rule = rules.Loopback
+	case p.block.Prefix == ipclass.LocalNAT64:
+		// Opening this prefix would open every private IPv4 address inside it.
+		refusal.Hint = "add this network's translation prefix to Transport.NAT64Prefixes"
+		return refusal
+	case p.block.Prefix == fakeIPRange:
+		refusal.Hint = fmt.Sprintf("add %q to Policy.AllowPrivate, or %s if a VPN's DNS answers from there", p.addr, fakeIPRange)
+		return refusal
 	}
-	return &Refusal{
-		Reason:  PrivateAddress,
-		Message: "the destination is not a public address",
-		Rule:    rule,
-		Hint:    fmt.Sprintf("add %q, or all of %q, to Policy.AllowPrivate", p.addr, rule),
+	refusal.opener = opener{p.addr, "Policy.AllowPrivate"}
+	refusal.Hint = addHint([]netip.Addr{p.addr}, refusal.opener.list)
+	return refusal
+}
+
+// addHint advises adding exactly these addresses to a list. The range around an
+// address can be half of the address space, so a hint never suggests it.
+func addHint(addrs []netip.Addr, list string) string {
+	quoted := make([]string, len(addrs))
+	for i, addr := range addrs {
+		quoted[i] = strconv.Quote(addr.String())
 	}
+	return "add " + strings.Join(quoted, ", ") + " to " + list
 }

@@ -34,9 +34,16 @@ func Compile(c Config) (*Rules, *BadEntry) {
 	if bad != nil {
 		return nil, bad
 	}
+	networks, bad := parseList("Policy.Networks", c.Networks, v.validateNetwork)
+	if bad != nil {
+		return nil, bad
+	}
 
 	r := &Rules{config: c}
 	r.addrs = addrRules{nat64: v.nat64, isOwn: c.IsOwn, deny: rules.NewSet(deny), allowPrivate: rules.NewSet(private)}
+	if networks != nil {
+		r.addrs.networks = rules.NewSet(networks)
+	}
 	if allow != nil {
 		r.allow = rules.NewAllowlist(allow)
 	}
@@ -68,7 +75,7 @@ type validator struct {
 func (v *validator) validateAllow(e rules.Entry) error {
 	switch {
 	case e.Keyword != "" || e.Prefix.IsValid():
-		return errors.New("this list matches the host in the URL; write a range of addresses in AllowPrivate or Deny")
+		return errors.New("this list matches the host in the URL; to allow only a range of addresses, write it in Networks")
 	case e.Scheme != "" && !slices.Contains(v.config.Schemes, e.Scheme):
 		return fmt.Errorf("add %q to Policy.Schemes, or write another scheme", e.Scheme)
 	case e.Port == 0 && !e.AnyPort && !v.allowsDefaultPort(e.Scheme):
@@ -101,6 +108,18 @@ func (v *validator) validateAllowPrivate(e rules.Entry) error {
 	}
 	if err := validateHostOnly(e); err != nil {
 		return err
+	}
+	return validateOpenable(e)
+}
+
+func (v *validator) validateNetwork(e rules.Entry) error {
+	switch {
+	case e.Keyword == "" && !addresses(e).IsValid():
+		return errors.New("this list matches addresses; write a name in Allow")
+	case e.Scheme != "" || e.Path != "" || e.Port != 0 || e.AnyPort:
+		return errors.New("write the address alone, and ports in Ports")
+	case v.isTranslated(addresses(e)):
+		return errTranslated
 	}
 	return validateOpenable(e)
 }

@@ -5,10 +5,11 @@ import "net/netip"
 // A Config is the part of a safehttp.Policy that is about destinations, with
 // its defaults filled in. The fields mean what they mean there.
 type Config struct {
-	Allow, Deny, AllowPrivate []string
+	Allow, Deny, AllowPrivate, Networks []string
 
 	Schemes       []string
 	Ports         []int
+	AllowBadPorts bool
 	AllowUserinfo bool
 	StrictURLs    bool
 	MaxURLLength  int // negative for no limit

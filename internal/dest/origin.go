@@ -72,6 +72,13 @@ func (o Origin) String() string {
 	return o.Scheme + "://" + o.HostPort()
 }
 
+// hostHeader is like authority, but keeps a name's final dot, as net/http does.
+// Some sites redirect until the Host header has it.
+func hostHeader(host canon.Host, port uint16, written string) string {
+	host.Name = host.Lookup()
+	return authority(host, port, written)
+}
+
 // authority joins host and port, leaving out a port of 0. If the result equals
 // written, it returns that string and allocates nothing.
 func authority(host canon.Host, port uint16, written string) string {

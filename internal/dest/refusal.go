@@ -1,6 +1,10 @@
 package dest
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+	"strings"
+)
 
 // A Reason says which rule refused. The values are those of safehttp.Reason.
 type Reason string
@@ -44,7 +48,38 @@ type Refusal struct {
 	Addr netip.Addr // the address that was judged, if any
 	Rule string     // the entry or range that decided
 	Hint string     // the setting that would allow the destination
+
+	opener opener
 }
+
+// maxHintAddrs bounds a hint, since an attacker chooses the number of answers.
+const maxHintAddrs = 16
+
+// extendHint makes the hint for one answer hold for the whole host. others are
+// the entries for all of its refused answers.
+func (r *Refusal) extendHint(others []opener, couldSkip bool) {
+	if r.opener.list != "" {
+		var addrs []netip.Addr
+		for _, other := range others {
+			if other.list == r.opener.list && len(addrs) < maxHintAddrs && !slices.Contains(addrs, other.addr) {
+				addrs = append(addrs, other.addr)
+			}
+		}
+		r.Hint = addHint(addrs, r.opener.list)
+	}
+	if couldSkip {
+		r.Hint = strings.TrimSuffix("set Policy.SkipBlockedAnswers to use the host's other addresses, or "+r.Hint, ", or ")
+	}
+}
+
+// An opener is the entry that would allow one refused address. It is zero if
+// the hint is of another kind.
+type opener struct {
+	addr netip.Addr
+	list string
+}
+
+const notAllowedMessage = "the destination is not on the list of allowed ones"
 
 // InvalidURLMessage begins the message of every InvalidURL refusal of a URL.
 const InvalidURLMessage = "the URL is not valid"

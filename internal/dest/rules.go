@@ -21,11 +21,50 @@ type Rules struct {
 	allowPorts *rules.Set       // the Allow entries that have a port
 }
 
+// maxHostText bounds the part of a URL's text that can shrink when it is parsed.
+const maxHostText = 4 << 10
+
+// CheckText refuses a URL's text before it is parsed, if parsing would be costly
+// or would hide a mistake.
+func (r *Rules) CheckText(rawURL string) *Refusal {
+	if refusal := r.checkLength(len(rawURL) - maxHostText); refusal != nil {
+		return refusal
+	}
+	// net/url takes a final space as part of the path, so every request would get a 404.
+	if strings.TrimSpace(rawURL) != rawURL {
+		return Invalid("it begins or ends with white space")
+	}
+	return nil
+}
+
+// ParseTarget refuses a URL that is malformed, too long, or not http or https.
+func (r *Rules) ParseTarget(u *url.URL) (Target, *Refusal) {
+	t, refusal := parseOrigin(u)
+	if refusal != nil {
+		return t, refusal
+	}
+	// Escaping can triple a URL's size, so refuse a long one first.
+	if refusal := r.checkLength(t.minLength()); refusal != nil {
+		return t, refusal
+	}
+	if refusal := t.escape(); refusal != nil {
+		return Target{}, refusal
+	}
+	return t, nil
+}
+
+func (r *Rules) checkLength(length int) *Refusal {
+	if limit := r.config.MaxURLLength; limit >= 0 && length > limit {
+		return &Refusal{Reason: URLTooLong, Message: fmt.Sprintf("the URL is longer than %d bytes", limit), Hint: "raise Policy.MaxURLLength"}
+	}
+	return nil
+}
+
 // CheckURL applies every rule that needs no network, so that a name which it
 // refuses is never looked up.
 func (r *Rules) CheckURL(v *Verdict, t *Target) *Refusal {
-	if limit := r.config.MaxURLLength; limit >= 0 && t.length() > limit {
-		return &Refusal{Reason: URLTooLong, Message: fmt.Sprintf("the URL is longer than %d bytes", limit), Hint: "raise Policy.MaxURLLength"}
+	if refusal := r.checkLength(t.length()); refusal != nil {
+		return refusal
 	}
 	if !slices.Contains(r.config.Schemes, t.Origin.Scheme) {
 		return &Refusal{
@@ -49,9 +88,26 @@ func (r *Rules) CheckStrict(u *url.URL) *Refusal {
 		return nil
 	}
 	if err := canon.CheckStrict(u); err != nil {
-		return &Refusal{Reason: StrictURL, Message: err.Error(), Hint: "turn Policy.StrictURLs off"}
+		return refuseStrict(err.Error())
 	}
 	return nil
+}
+
+// CheckStrictText is [Rules.CheckStrict] for text that may not parse.
+func (r *Rules) CheckStrictText(text string) *Refusal {
+	if !r.config.StrictURLs {
+		return nil
+	}
+	text, _, _ = strings.Cut(text, "#")
+	u, err := url.Parse(text)
+	if err != nil {
+		return refuseStrict("the URL has a character that must be percent-encoded")
+	}
+	return r.CheckStrict(u)
+}
+
+func refuseStrict(message string) *Refusal {
+	return &Refusal{Reason: StrictURL, Message: message, Hint: "change the URL, or turn Policy.StrictURLs off"}
 }
 
 // CheckOrigin is [Rules.CheckURL] for a bare connection, which has no path.
@@ -79,7 +135,7 @@ func (r *Rules) checkHost(v *Verdict, o Origin) *Refusal {
 		return refusal
 	}
 	if o.Host.IsLocalhost() {
-		_, refusal := r.Vet(v, o, loopbacks, true)
+		_, refusal := r.Vet(v, o, loopbacks, SkipBlocked)
 		return refusal
 	}
 	return nil
@@ -111,11 +167,10 @@ func (r *Rules) checkAllow(v *Verdict, o Origin, path string) *Refusal {
 	}
 	entry, byPath := r.allowEntry(o, path)
 	if entry == "" {
-		return v.enforce(&Refusal{
-			Reason:  NotAllowed,
-			Message: "the destination is not on the list of allowed ones",
-			Hint:    fmt.Sprintf("add %q to Policy.Allow", strings.TrimPrefix(o.String(), "tcp://")),
-		})
+		return v.enforce(&Refusal{Reason: NotAllowed, Message: notAllowedMessage, Hint: r.allowHint(o)})
+	}
+	if byPath {
+		entry = rules.WithoutPath(entry)
 	}
 	// "/v1/%2e%2e/admin" begins with "/v1/", but a server may read it as "/admin".
 	if byPath && canon.Traverses(path) {
@@ -123,11 +178,23 @@ func (r *Rules) checkAllow(v *Verdict, o Origin, path string) *Refusal {
 			Reason:  PathTraversal,
 			Message: "the URL's path could be read as leaving the allowed one",
 			Rule:    entry,
-			Hint:    "write the Policy.Allow entry without a path",
+			Hint:    "remove the dot segments from the URL",
 		})
 	}
 	v.Rule = cmp.Or(v.Rule, entry)
 	return nil
+}
+
+func (r *Rules) allowHint(o Origin) string {
+	if !IsHTTP(o.Scheme) {
+		return fmt.Sprintf("add %q to Policy.Allow", o.HostPort())
+	}
+	entry := o.String()
+	if !r.allowsPort(o.Port) {
+		entry = o.Scheme + "://" + o.HostPort()
+	}
+	// The URL's own path may be a secret, so the hint cannot quote it.
+	return fmt.Sprintf("add %q to Policy.Allow, with a path if only that is needed", entry)
 }
 
 // allowEntry returns the Allow entry that matches, and whether the match
@@ -145,15 +212,27 @@ func (r *Rules) allowEntry(o Origin, path string) (entry string, byPath bool) {
 	return "", false
 }
 
+// allowsPort reports whether port is allowed for every host.
+func (r *Rules) allowsPort(port uint16) bool {
+	if r.config.Ports != nil {
+		return slices.Contains(r.config.Ports, int(port))
+	}
+	return r.config.AllowBadPorts || !isBadPort(port)
+}
+
 func (r *Rules) checkPort(v *Verdict, o Origin) *Refusal {
-	if r.config.Ports == nil && !isBadPort(o.Port) || slices.Contains(r.config.Ports, int(o.Port)) {
+	if r.allowsPort(o.Port) {
 		return nil
 	}
 	// An entry that spells out a port opens it for that host alone.
 	if r.allowPorts.WritesPort(o.Host, o.Port) || r.addrs.allowPrivate.WritesPort(o.Host, o.Port) {
 		return nil
 	}
-	return v.enforce(&Refusal{Reason: Port, Message: "the port is not allowed", Hint: fmt.Sprintf("list %d in Policy.Ports", o.Port)})
+	hint := "set Policy.AllowBadPorts"
+	if r.config.Ports != nil {
+		hint = fmt.Sprintf("add %d to Policy.Ports", o.Port)
+	}
+	return v.enforce(&Refusal{Reason: Port, Message: "the port is not allowed", Hint: hint})
 }
 
 // CheckHostHeader checks a Host header that differs from the URL's host, and
@@ -171,7 +250,7 @@ func (r *Rules) CheckHostHeader(v *Verdict, t *Target, header string) (string, *
 			return "", refusal
 		}
 	}
-	return authority(host, port, header), nil
+	return hostHeader(host, port, header), nil
 }
 
 // checkOtherHost applies the lists to the host of a Host header. With no port,
@@ -193,14 +272,21 @@ func (r *Rules) checkOtherHost(v *Verdict, t *Target, host canon.Host, port uint
 	return r.checkAllow(v, named, t.path)
 }
 
+// OnBlocked says what one refused DNS answer means for the host's other answers.
+type OnBlocked int
+
+const (
+	RefuseHost  OnBlocked = iota // the host is refused
+	SkipBlocked                  // the answer is dropped; the host is refused only if none is left
+	CannotSkip                   // as RefuseHost, and no setting would change that
+)
+
 // Vet judges every address of o's host, and returns those that may be dialed.
-//
-// Without skip, one refused address refuses the host. With skip, refused
-// addresses are dropped, and the host is refused only if none is left.
-func (r *Rules) Vet(v *Verdict, o Origin, answers []netip.Addr, skip bool) (Vetted, *Refusal) {
+func (r *Rules) Vet(v *Verdict, o Origin, answers []netip.Addr, onBlocked OnBlocked) (Vetted, *Refusal) {
 	var (
 		allowed, waivable          []netip.Addr
 		firstWaivable, firstClosed *Refusal
+		openers                    []opener
 	)
 	for _, addr := range answers {
 		entry, refusal := r.addrs.judge(o, addr)
@@ -212,12 +298,14 @@ func (r *Rules) Vet(v *Verdict, o Origin, answers []netip.Addr, skip bool) (Vett
 			allowed = append(allowed, addr)
 		case refusal.Reason.waivable():
 			waivable = append(waivable, addr)
+			openers = append(openers, refusal.opener)
 			firstWaivable = cmp.Or(firstWaivable, refusal)
 		default:
 			firstClosed = cmp.Or(firstClosed, refusal)
 		}
 	}
 
+	skip := onBlocked == SkipBlocked
 	worst := cmp.Or(firstClosed, firstWaivable)
 	if worst == nil || skip && allowed != nil {
 		return Vetted{allowed, o.Port}, nil
@@ -225,8 +313,8 @@ func (r *Rules) Vet(v *Verdict, o Origin, answers []netip.Addr, skip bool) (Vett
 	if skip && firstWaivable != nil && v.enforce(firstWaivable) == nil {
 		return Vetted{waivable, o.Port}, nil
 	}
-	if allowed != nil {
-		worst.Hint = strings.TrimSuffix("set Policy.SkipBlockedAnswers to use the host's other addresses, or "+worst.Hint, ", or ")
+	if !skip {
+		worst.extendHint(openers, allowed != nil && onBlocked == RefuseHost)
 	}
 	if v.enforce(worst) != nil {
 		return Vetted{}, worst

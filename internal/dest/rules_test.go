@@ -41,7 +41,7 @@ func parse(t *testing.T, rawURL string) *Target {
 	if err != nil {
 		t.Fatal(err)
 	}
-	target, refusal := ParseTarget(u)
+	target, refusal := compile(t, Config{}).ParseTarget(u)
 	if refusal != nil {
 		t.Fatalf("%s: %+v", rawURL, refusal)
 	}
@@ -125,8 +125,11 @@ func TestVet(t *testing.T) {
 		{config: Config{AllowPrivate: list{"*.example"}}, answers: "127.0.0.1 10.0.0.5 " + own, skip: true, vetted: "10.0.0.5"},
 		{config: Config{AllowPrivate: list{"@private"}, Deny: list{"10.0.0.5"}}, answers: "10.0.0.5", reason: Denied},
 	} {
-		origin := parse(t, "https://db.example").Origin
-		vetted, refusal := compile(t, tt.config).Vet(&Verdict{ReportOnly: tt.reportOnly}, origin, addrs(tt.answers), tt.skip)
+		origin, onBlocked := parse(t, "https://db.example").Origin, RefuseHost
+		if tt.skip {
+			onBlocked = SkipBlocked
+		}
+		vetted, refusal := compile(t, tt.config).Vet(&Verdict{ReportOnly: tt.reportOnly}, origin, addrs(tt.answers), onBlocked)
 		if got := fmt.Sprint(vetted.Addrs()); got != "["+tt.vetted+"]" || reasonOf(refusal) != tt.reason {
 			t.Errorf("%+v: got %s, %+v", tt, got, refusal)
 		}
@@ -138,7 +141,7 @@ func TestVet(t *testing.T) {
 
 func TestVettedCannotBeChangedFromOutside(t *testing.T) {
 	answers := addrs(public + " 10.0.0.5")
-	vetted, _ := compile(t, Config{}).Vet(&Verdict{ReportOnly: true}, parse(t, "https://a.example").Origin, answers, false)
+	vetted, _ := compile(t, Config{}).Vet(&Verdict{ReportOnly: true}, parse(t, "https://a.example").Origin, answers, RefuseHost)
 	answers[0] = netip.MustParseAddr("169.254.169.254")
 	vetted.Addrs()[1] = answers[0]
 	if got := fmt.Sprint(vetted.Addrs()); got != "["+public+" 10.0.0.5]" {

@@ -19,8 +19,9 @@ type Target struct {
 	query  string   // escaped, as it is sent
 }
 
-// ParseTarget refuses a URL that is malformed or is not http or https.
-func ParseTarget(u *url.URL) (Target, *Refusal) {
+// parseOrigin fills in all but the path and the query. It refuses a URL that is
+// malformed or is not http or https.
+func parseOrigin(u *url.URL) (Target, *Refusal) {
 	if u == nil {
 		return Target{}, Invalid("it is missing")
 	}
@@ -32,21 +33,32 @@ func ParseTarget(u *url.URL) (Target, *Refusal) {
 	if u.Opaque != "" || u.Path != "" && u.Path[0] != '/' {
 		return Target{}, Invalid("it must have the form scheme://host/path")
 	}
-	query, ok := canon.EscapeQuery(u.RawQuery)
-	if !ok {
-		return Target{}, Invalid("the query has a control character")
-	}
 	host, port, err := canon.ParseAuthority(u.Host)
 	if err != nil {
 		return Target{}, Invalid(err.Error())
 	}
 	return Target{
 		Origin:    Origin{u.Scheme, host, cmp.Or(port, rules.DefaultPort(u.Scheme))},
-		Authority: authority(host, port, u.Host),
+		Authority: hostHeader(host, port, u.Host),
 		parsed:    u,
-		path:      u.EscapedPath(),
-		query:     query,
 	}, nil
+}
+
+// escape fills in the path and the query.
+func (t *Target) escape() *Refusal {
+	query, ok := canon.EscapeQuery(t.parsed.RawQuery)
+	if !ok {
+		return Invalid("the query has a control character")
+	}
+	t.path, t.query = t.parsed.EscapedPath(), query
+	return nil
+}
+
+// minLength returns a lower bound for length, which is known before escaping.
+func (t *Target) minLength() int {
+	u := t.parsed
+	password, _ := u.User.Password()
+	return len(u.User.Username()) + len(password) + len(u.Path) + len(u.RawQuery) + len(u.Fragment)
 }
 
 // URL returns the URL to give to net/http. The caller must not change it.
@@ -54,17 +66,11 @@ func ParseTarget(u *url.URL) (Target, *Refusal) {
 // net/http converts the host itself, in three places that can disagree. Passing
 // the canonical name ensures that the host it uses is the host that was checked.
 func (t *Target) URL() *url.URL {
-	host := t.Authority
-	// A name with a final dot can resolve differently, so it must not share
-	// connections with the same name without one.
-	if name := t.Origin.Host; name.Rooted {
-		host = name.Lookup() + host[len(name.Name):]
-	}
-	if host == t.parsed.Host && t.query == t.parsed.RawQuery {
+	if t.Authority == t.parsed.Host && t.query == t.parsed.RawQuery {
 		return t.parsed
 	}
 	canonical := *t.parsed
-	canonical.Host, canonical.RawQuery = host, t.query
+	canonical.Host, canonical.RawQuery = t.Authority, t.query
 	return &canonical
 }
 

@@ -27,7 +27,7 @@ func TestParseTargetRefusesWhatNetHTTPWouldMisread(t *testing.T) {
 		{Scheme: "https", Host: "a.example", RawQuery: "a\r\nb"},
 		{Scheme: "https", Host: ":80"},
 	} {
-		if _, refusal := ParseTarget(u); reasonOf(refusal) != InvalidURL {
+		if _, refusal := compile(t, Config{}).ParseTarget(u); reasonOf(refusal) != InvalidURL {
 			t.Errorf("%#v: got %+v", u, refusal)
 		}
 	}

@@ -19,3 +19,8 @@ func (v Vetted) Addrs() []netip.Addr { return slices.Clone(v.addrs) }
 
 // Port returns the port for which the addresses were checked.
 func (v Vetted) Port() uint16 { return v.port }
+
+// Contains reports whether to is one of the addresses, with their port.
+func (v Vetted) Contains(to netip.AddrPort) bool {
+	return to.Port() == v.port && slices.Contains(v.addrs, to.Addr().Unmap())
+}

@@ -2,7 +2,6 @@ package dial
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -16,6 +15,9 @@ import (
 // ErrNilConn means that the base dialer broke its contract.
 var ErrNilConn = errors.New("it returned neither a connection nor an error")
 
+// ErrProxyItself means that the destination turned out to be the proxy.
+var ErrProxyItself = errors.New("the destination is the proxy itself")
+
 // A Connector makes connections, directly or through a proxy.
 type Connector struct {
 	// Base supplies DialContext, TLSClientConfig and the hooks for CONNECT.
@@ -27,21 +29,30 @@ type Connector struct {
 func (c Connector) Connect(ctx context.Context, network string, to dest.Vetted, proxy *url.URL) (net.Conn, netip.Addr, error) {
 	ctx, cancel := withStepTimeout(ctx)
 	defer cancel()
-	return connectFirst(ctx, network, to.Addrs(), func(ctx context.Context, addr netip.Addr) (net.Conn, error) {
+	r := race{queue: attemptOrder(network, to.Addrs()), slots: 2, isFinal: isProxyFault}
+	if len(r.queue) == 0 {
+		return nil, netip.Addr{}, &net.OpError{Op: "dial", Net: network, Err: &net.AddrError{Err: "no suitable address found"}}
+	}
+	if proxy != nil {
+		r.slots = 1 // Each attempt is a login, and proxies limit those.
+	}
+	r.connect = func(ctx context.Context, addr netip.Addr) (net.Conn, error) {
 		address := netip.AddrPortFrom(addr, to.Port()).String()
 		if proxy != nil {
-			return c.tunnel(ctx, proxy, address)
+			return c.tunnel(ctx, proxy, address, to)
 		}
 		return c.socket(ctx, network, address)
-	})
+	}
+	return r.run(ctx)
 }
 
 // InsecureConnectByName asks proxy for a tunnel to a name. The proxy resolves
-// it, so the tunnel may lead to an address that was never checked.
-func (c Connector) InsecureConnectByName(ctx context.Context, to dest.Origin, proxy *url.URL) (net.Conn, error) {
+// it, so the tunnel may lead to an address that was never checked. seen holds
+// the addresses that the name had here, if it was looked up.
+func (c Connector) InsecureConnectByName(ctx context.Context, to dest.Origin, seen dest.Vetted, proxy *url.URL) (net.Conn, error) {
 	ctx, cancel := withStepTimeout(ctx)
 	defer cancel()
-	return c.tunnel(ctx, proxy, net.JoinHostPort(to.Host.Lookup(), strconv.Itoa(int(to.Port))))
+	return c.tunnel(ctx, proxy, net.JoinHostPort(to.Host.Lookup(), strconv.Itoa(int(to.Port))), seen)
 }
 
 // ConnectProxy connects to the proxy itself. Its name goes to Base.DialContext
@@ -55,19 +66,22 @@ func (c Connector) ConnectProxy(ctx context.Context, proxy *url.URL) (net.Conn, 
 	}
 	config := c.Base.TLSClientConfig.Clone()
 	config.ServerName, config.NextProtos = proxy.Hostname(), nil
-	tlsConn := tls.Client(conn, config)
-	if err := tlsConn.HandshakeContext(ctx); err != nil {
-		_ = conn.Close()
+	tlsConn, err := handshake(ctx, conn, config, c.Base.TLSHandshakeTimeout)
+	if err != nil {
 		return nil, err
 	}
 	return tlsConn, nil
 }
 
-// tunnel returns a connection to address through proxy.
-func (c Connector) tunnel(ctx context.Context, proxy *url.URL, address string) (net.Conn, error) {
+// tunnel returns a connection to address, whose host has addrs, through proxy.
+func (c Connector) tunnel(ctx context.Context, proxy *url.URL, address string, addrs dest.Vetted) (net.Conn, error) {
 	conn, err := c.ConnectProxy(ctx, proxy)
 	if err != nil {
 		return nil, proxyConnectError(err)
+	}
+	if LeadsTo(conn, addrs) {
+		_ = conn.Close()
+		return nil, ErrProxyItself
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	if dest.IsHTTP(proxy.Scheme) {

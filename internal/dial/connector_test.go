@@ -34,7 +34,7 @@ func vet(t *testing.T, texts ...string) dest.Vetted {
 		answers = append(answers, netip.MustParseAddr(text))
 	}
 	rules, _ := dest.Compile(dest.Config{IsOwn: func(netip.Addr) bool { return false }})
-	vetted, refusal := rules.Vet(new(dest.Verdict), originOf("a.example:443"), answers, false)
+	vetted, refusal := rules.Vet(new(dest.Verdict), originOf("a.example:443"), answers, dest.RefuseHost)
 	if refusal != nil {
 		t.Fatalf("%+v", refusal)
 	}
@@ -86,7 +86,7 @@ func TestTunnels(t *testing.T) {
 	if got := <-asked; err != nil || addr.String() != "1.0.0.1" || got != "1.0.0.1:443 Basic dTpw" {
 		t.Errorf("pinned: asked for %q, got %v, %v", got, addr, err)
 	}
-	_, err = c.InsecureConnectByName(t.Context(), originOf("a.example.:443"), someProxy)
+	_, err = c.InsecureConnectByName(t.Context(), originOf("a.example.:443"), dest.Vetted{}, someProxy)
 	if got := <-asked; err != nil || got != "a.example.:443 Basic dTpw" {
 		t.Errorf("by name: asked for %q, got %v", got, err)
 	}

@@ -1,99 +1,275 @@
 package dial
 
 import (
+	"crypto/tls"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 )
 
-// maxProxyPools bounds the proxies, or credentials, whose connections are kept.
-const maxProxyPools = 64
+const (
+	// maxProxyRoutes bounds the proxies, or credentials, whose connections are kept.
+	maxProxyRoutes = 64
+	// maxKnownHTTP2 bounds the hosts that are remembered to speak HTTP/2.
+	maxKnownHTTP2 = 4096
 
-// A Pool holds the connections of one route: direct, or through one proxy with
-// one set of credentials. net/http files HTTP/2 connections by target alone,
-// so routes cannot share a transport.
+	// An HTTP/2 connection that has been silent for pingAfter is pinged, and is
+	// closed if no answer comes within pingTimeout. Otherwise, a connection whose
+	// packets are being dropped would be used until TCP gave up.
+	pingAfter   = 15 * time.Second
+	pingTimeout = 10 * time.Second
+
+	// http2HeaderSlack is added to net/http's limit on headers wherever HTTP/2 may
+	// be spoken. There, passing that limit ends the connection, and with it every
+	// other request. The guard applies the real limit to each response.
+	http2HeaderSlack = 1 << 20
+
+	// checksPerEvent is how many sockets, on average, are checked for being closed
+	// each time that a host is added or a limit seems to be passed.
+	checksPerEvent = 32
+)
+
+// A Pool keeps connections for reuse, over every route.
+//
+// It keeps up to MaxIdleConns idle HTTP/1 connections, and as many HTTP/2 ones.
 type Pool struct {
-	transport  *http.Transport
-	proxy      string
-	http2Conns atomic.Int64 // ever made
-	retired    atomic.Bool
+	template  *http.Transport
+	tlsConfig *tls.Config // with the protocols to offer
+
+	mu         sync.Mutex
+	hosts      map[hostKey]*host
+	direct     *route
+	proxied    []*route // the most recently used last
+	knownHTTP2 map[hostKey]bool
+	idle       [protocols]int // the sum of host.idle, by host.protocol
+	sockets    int            // the sum of len(host.conns)
+	checks     int            // the socket checks that have been saved up
+	orphans    int            // the sum of host.orphans
+	closers    []func()       // to be run once mu is released
 }
 
-// RoundTrip sends req over one of the pool's connections.
-func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
-	return p.transport.RoundTrip(req)
-}
-
-// AddedHTTP2 keeps idle HTTP/2 connections in bounds. net/http does not close
-// them for MaxIdleConns, so each host would hold one until IdleConnTimeout.
-func (p *Pool) AddedHTTP2() {
-	if p.http2Conns.Add(1)%int64(max(p.transport.MaxIdleConns, 100)) == 0 {
-		p.transport.CloseIdleConnections()
+// NewPool returns a pool with the settings of base, which must have a
+// TLSClientConfig and an HTTP2.
+func NewPool(base *http.Transport) *Pool {
+	template := base.Clone()
+	template.Proxy = nil
+	template.DialContext, template.DialTLSContext = dialForLease, dialForLease
+	template.DisableCompression = true // The guard decodes responses itself.
+	if template.HTTP2.SendPingTimeout == 0 {
+		template.HTTP2.SendPingTimeout = pingAfter
+		if template.HTTP2.PingTimeout == 0 {
+			template.HTTP2.PingTimeout = pingTimeout
+		}
 	}
-}
-
-// CloseIdleIfRetired closes the connection that a request has just returned to
-// a pool that is no longer used.
-func (p *Pool) CloseIdleIfRetired() {
-	if p.retired.Load() {
-		p.transport.CloseIdleConnections()
+	// The pool does the handshakes. Clone has set NextProtos to what net/http can speak.
+	p := &Pool{
+		template:   template,
+		tlsConfig:  template.TLSClientConfig,
+		hosts:      map[hostKey]*host{},
+		knownHTTP2: map[hostKey]bool{},
 	}
-}
-
-// Pools holds a Pool for each route.
-type Pools struct {
-	template *http.Transport
-	direct   *Pool
-
-	mu      sync.Mutex
-	proxied []*Pool // the most recently used last
-}
-
-// NewPools returns pools that are clones of template.
-func NewPools(template *http.Transport) *Pools {
-	direct := &Pool{transport: template.Clone()}
-	direct.transport.Proxy = nil
-	return &Pools{template: template, direct: direct}
-}
-
-// Get returns the pool for a proxy, or the direct one for nil.
-func (s *Pools) Get(proxy *url.URL) *Pool {
-	if proxy == nil {
-		return s.direct
-	}
-	p, evicted := s.promote(proxy.String())
-	if evicted != nil {
-		evicted.retired.Store(true)
-		evicted.CloseIdleIfRetired()
-	}
+	template.TLSClientConfig = nil
+	p.direct = p.newRoute("")
 	return p
 }
 
-func (s *Pools) promote(proxy string) (p, evicted *Pool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if i := slices.IndexFunc(s.proxied, func(p *Pool) bool { return p.proxy == proxy }); i >= 0 {
-		p = s.proxied[i]
-		s.proxied = slices.Delete(s.proxied, i, i+1)
-	} else {
-		p = &Pool{transport: s.template.Clone(), proxy: proxy}
+// CloseIdle closes the connections that no request is using.
+func (p *Pool) CloseIdle() {
+	p.mu.Lock()
+	defer p.unlock()
+	for _, h := range p.hosts {
+		if h.leases == 0 {
+			p.retire(h)
+		} else {
+			p.closers = append(p.closers, h.closer())
+		}
 	}
-	if len(s.proxied) == maxProxyPools {
-		evicted = s.proxied[0]
-		s.proxied = slices.Delete(s.proxied, 0, 1)
-	}
-	s.proxied = append(s.proxied, p)
-	return p, evicted
 }
 
-// CloseIdle closes the idle connections of every pool.
-func (s *Pools) CloseIdle() {
-	s.mu.Lock()
-	pools := append(slices.Clone(s.proxied), s.direct)
-	s.mu.Unlock()
-	for _, p := range pools {
-		p.transport.CloseIdleConnections()
+// unlock releases mu, and then closes what was set aside while it was held.
+func (p *Pool) unlock() {
+	closers := p.closers
+	p.closers = nil
+	p.mu.Unlock()
+	for _, closer := range closers {
+		closer()
 	}
+}
+
+// The methods below must be called with mu held.
+
+func (p *Pool) newRoute(proxy string) *route {
+	r := &route{proxy: proxy}
+	if canResume(p.tlsConfig) {
+		r.sessions = tls.NewLRUClientSessionCache(maxSessions)
+	}
+	return r
+}
+
+// routeFor returns the route through proxy, or the direct one for nil.
+func (p *Pool) routeFor(proxy *url.URL) *route {
+	if proxy == nil {
+		return p.direct
+	}
+	var r *route
+	name := proxy.String()
+	if i := slices.IndexFunc(p.proxied, func(r *route) bool { return r.proxy == name }); i >= 0 {
+		r = p.proxied[i]
+		p.proxied = slices.Delete(p.proxied, i, i+1)
+	} else {
+		r = p.newRoute(name)
+	}
+	if len(p.proxied) == maxProxyRoutes {
+		p.dropRoute(p.proxied[0])
+		p.proxied = slices.Delete(p.proxied, 0, 1)
+	}
+	p.proxied = append(p.proxied, r)
+	return r
+}
+
+func (p *Pool) dropRoute(r *route) {
+	for key, h := range p.hosts {
+		if key.route == r {
+			p.retire(h)
+		}
+	}
+	for key := range p.knownHTTP2 {
+		if key.route == r {
+			delete(p.knownHTTP2, key)
+		}
+	}
+}
+
+// hostFor returns the host for key. If forwardTo is not nil, the host writes its
+// requests in the form that this proxy expects.
+func (p *Pool) hostFor(key hostKey, forwardTo *url.URL) *host {
+	if h := p.hosts[key]; h != nil {
+		return h
+	}
+	p.forgetClosedIfDue()
+	t := p.template.Clone()
+	if forwardTo != nil {
+		// The scheme is always http, because the Connector does an https proxy's TLS.
+		t.Proxy = http.ProxyURL(&url.URL{Scheme: "http", User: forwardTo.User, Host: forwardTo.Host})
+	}
+	if key.origin.Scheme == "https" && !key.upgrade && t.Protocols.HTTP2() {
+		t.MaxResponseHeaderBytes += http2HeaderSlack
+	}
+	h := &host{key: key, transport: t, conns: map[net.Conn]*Record{}}
+	if p.knownHTTP2[key] {
+		h.protocol = http2
+	}
+	p.hosts[key] = h
+	return h
+}
+
+// update calls change, and keeps the pool's sums right across it.
+func (p *Pool) update(h *host, change func()) {
+	if h.retired {
+		change()
+		return
+	}
+	p.idle[h.protocol] -= h.idle()
+	p.sockets -= len(h.conns)
+	change()
+	p.idle[h.protocol] += h.idle()
+	p.sockets += len(h.conns)
+}
+
+// settle closes what has become surplus, now that a request or a dial to h has ended.
+func (p *Pool) settle(h *host) {
+	if h.retired {
+		p.closers = append(p.closers, h.closer())
+		return
+	}
+	if h.isUnused() {
+		delete(p.hosts, h.key)
+		return
+	}
+	limit := max(p.template.MaxIdleConns, 0)
+	if p.idle[h.protocol] <= limit {
+		return
+	}
+	p.forgetClosedIfDue()
+	for p.idle[h.protocol] > limit {
+		victim := p.pickVictim(h.protocol)
+		p.update(victim, victim.forgetClosed)
+		if p.idle[h.protocol] > limit || victim.isUnused() {
+			p.retire(victim)
+		}
+	}
+}
+
+// pickVictim returns a host that has idle connections of the given protocol.
+//
+// It takes the less used of two hosts, in the map's random order. Taking the
+// least recently used would close every connection just before it is needed,
+// whenever a program cycles through slightly more hosts than the limit.
+func (p *Pool) pickVictim(of protocol) *host {
+	var first, busy *host
+	for _, h := range p.hosts {
+		switch {
+		case h.protocol != of || h.idle() == 0:
+		case h.leases > 0:
+			busy = h
+		case first == nil:
+			first = h
+		case h.uses < first.uses:
+			return h
+		default:
+			return first
+		}
+	}
+	if first != nil {
+		return first
+	}
+	return busy
+}
+
+// retire removes h from the pool. Its connections close as they become idle.
+func (p *Pool) retire(h *host) {
+	p.idle[h.protocol] -= h.idle()
+	p.sockets -= len(h.conns)
+	delete(p.hosts, h.key)
+	h.retired = true
+	p.closers = append(p.closers, h.closer())
+}
+
+// forgetClosedIfDue checks every socket, but only so often that the average cost
+// of a call does not grow with the pool.
+func (p *Pool) forgetClosedIfDue() {
+	p.checks += checksPerEvent
+	if p.checks < p.sockets+len(p.hosts) {
+		return
+	}
+	p.checks = 0
+	for key, h := range p.hosts {
+		p.update(h, h.forgetClosed)
+		if h.isUnused() {
+			delete(p.hosts, key)
+		}
+	}
+}
+
+// noteProtocol remembers whether h speaks HTTP/2, even after its connections close.
+func (p *Pool) noteProtocol(h *host) {
+	if h.protocol != http2 {
+		delete(p.knownHTTP2, h.key)
+		return
+	}
+	if len(p.knownHTTP2) == maxKnownHTTP2 {
+		for key := range p.knownHTTP2 {
+			delete(p.knownHTTP2, key) // Any one will do.
+			break
+		}
+	}
+	p.knownHTTP2[h.key] = true
+}
+
+// sharesConnections reports whether net/http gives one connection to several requests.
+func (p *Pool) sharesConnections() bool {
+	return !p.template.DisableKeepAlives && p.template.MaxIdleConnsPerHost >= 0
 }

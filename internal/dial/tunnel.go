@@ -11,14 +11,22 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 
 	xproxy "golang.org/x/net/proxy"
+
+	"github.com/safehttp/safehttp/internal/retryafter"
 )
 
 // maxProxyReply bounds a proxy's answer to CONNECT.
 const maxProxyReply = 64 << 10
 
-var errProxyCredentials = errors.New("the proxy answered CONNECT with status 407: it wants other credentials")
+var (
+	// ErrProxyRefused is wrapped by the errors that asking the proxy again cannot change.
+	ErrProxyRefused = errors.New("the proxy refused")
+
+	errProxyCredentials = fmt.Errorf("%w the credentials", ErrProxyRefused)
+)
 
 // A TunnelError means that the proxy was reached, but opened no tunnel.
 type TunnelError struct{ Err error }
@@ -29,6 +37,14 @@ func (e *TunnelError) Unwrap() error { return e.Err }
 // proxyConnectError gives err the form that net/http uses for a proxy that it cannot reach.
 func proxyConnectError(err error) error {
 	return &net.OpError{Op: "proxyconnect", Net: "tcp", Err: err}
+}
+
+// isProxyFault reports whether err is about the proxy itself, so that trying the
+// destination's other addresses is useless. More bad logins may lock the account.
+func isProxyFault(err error) bool {
+	opErr, ok := errors.AsType[*net.OpError](err)
+	unreachable := ok && opErr.Op == "proxyconnect" && !opErr.Timeout()
+	return unreachable || errors.Is(err, errProxyCredentials) || errors.Is(err, ErrProxyItself)
 }
 
 // httpConnect asks the HTTP proxy on conn for a tunnel to address.
@@ -52,7 +68,9 @@ func httpConnect(ctx context.Context, base *http.Transport, conn net.Conn, proxy
 	}
 	switch {
 	case resp.StatusCode == http.StatusProxyAuthRequired:
-		return errProxyCredentials
+		return fmt.Errorf("%w, with status %d", errProxyCredentials, resp.StatusCode)
+	case retryafter.IsPermanent(resp.StatusCode):
+		return fmt.Errorf("%w CONNECT, with status %d", ErrProxyRefused, resp.StatusCode)
 	case resp.StatusCode/100 != 2:
 		return fmt.Errorf("the proxy answered CONNECT with status %d", resp.StatusCode)
 	case reply.Buffered() > 0: // In HTTP and TLS, the client speaks first.
@@ -89,7 +107,20 @@ func socksConnect(conn net.Conn, proxy *url.URL, address string) error {
 	if err != nil {
 		return err
 	}
-	_, err = socks.Dial("tcp", address)
+	if _, err = socks.Dial("tcp", address); err != nil {
+		return socksError(err)
+	}
+	return nil
+}
+
+// socksError marks the refusals among x/net's errors, which have no types.
+func socksError(err error) error {
+	switch text := err.Error(); {
+	case strings.Contains(text, "authentication"), strings.Contains(text, "username/password"):
+		return fmt.Errorf("%w: %w", errProxyCredentials, err)
+	case strings.Contains(text, "not allowed by ruleset"):
+		return fmt.Errorf("%w: %w", ErrProxyRefused, err)
+	}
 	return err
 }
 

@@ -8,12 +8,15 @@ import (
 
 var (
 	wellKnownNAT64 = netip.MustParsePrefix("64:ff9b::/96")    // RFC 6052
-	localNAT64     = netip.MustParsePrefix("64:ff9b:1::/48")  // RFC 8215
 	compatible     = netip.MustParsePrefix("::/96")           // RFC 4291
 	translated     = netip.MustParsePrefix("::ffff:0:0:0/96") // RFC 2765
 	sixToFour      = netip.MustParsePrefix("2002::/16")       // RFC 3056
 	teredo         = netip.MustParsePrefix("2001::/32")       // RFC 4380
 )
+
+// LocalNAT64 is the range from which a network picks its own translation
+// prefix (RFC 8215).
+var LocalNAT64 = netip.MustParsePrefix("64:ff9b:1::/48")
 
 // NAT64 lists a network's own translation prefixes, longest first.
 // The well-known prefix is implied.
@@ -39,12 +42,25 @@ func (n NAT64) Unwrap(addr netip.Addr) netip.Addr {
 	if !ok {
 		return addr.Unmap()
 	}
+	return embedded(addr, p.Bits())
+}
+
+// embedded returns the IPv4 address that follows a translation prefix of the given length.
+func embedded(addr netip.Addr, bits int) netip.Addr {
 	b := addr.As16()
-	if p.Bits() == 96 {
+	if bits == 96 {
 		return netip.AddrFrom4([4]byte(b[12:]))
 	}
 	copy(b[8:], b[9:]) // RFC 6052, section 2.2: the IPv4 address skips byte 8.
-	return netip.AddrFrom4([4]byte(b[p.Bits()/8:]))
+	return netip.AddrFrom4([4]byte(b[bits/8:]))
+}
+
+// translatesToMetadata reports whether addr holds a metadata endpoint under any
+// prefix that a network could have picked from LocalNAT64.
+func translatesToMetadata(addr netip.Addr) bool {
+	return LocalNAT64.Contains(addr) && slices.ContainsFunc([]int{48, 56, 64, 96}, func(bits int) bool {
+		return Of(embedded(addr, bits)).Class == Metadata
+	})
 }
 
 // Prefix returns the translation prefix that contains addr, if one does.
@@ -69,7 +85,7 @@ func tunnelled(addr netip.Addr) (netip.Addr, bool) {
 		return netip.AddrFrom4([4]byte(b[2:])), true
 	case teredo.Contains(addr):
 		return netip.AddrFrom4([4]byte{^b[12], ^b[13], ^b[14], ^b[15]}), true
-	case compatible.Contains(addr), translated.Contains(addr), localNAT64.Contains(addr):
+	case compatible.Contains(addr), translated.Contains(addr):
 		return netip.AddrFrom4([4]byte(b[12:])), true
 	}
 	return netip.Addr{}, false

@@ -80,6 +80,9 @@ func Of(addr netip.Addr) Range {
 	if v4, ok := tunnelled(addr); ok && Of(v4).Class == Metadata {
 		return Range{netip.PrefixFrom(addr, 128), Metadata}
 	}
+	if translatesToMetadata(addr) {
+		return Range{netip.PrefixFrom(addr, 128), Metadata}
+	}
 	if v4, ok := isatap(addr); ok && !IsPublic(v4) {
 		class := Special
 		if Of(v4).Class == Metadata {

@@ -44,19 +44,22 @@ var table = []Range{
 	row("fec0::/10", Special),         // RFC 3879, site-local
 	row("ff00::/8", Unroutable),       // RFC 4291, multicast
 
-	row("100.100.100.200/32", Metadata),    // Alibaba Cloud
-	row("168.63.129.16/32", Metadata),      // Azure, in public space
-	row("169.254.0.23/32", Metadata),       // Tencent Cloud
-	row("169.254.42.42/32", Metadata),      // Scaleway
-	row("169.254.169.254/32", Metadata),    // most clouds
-	row("169.254.170.2/32", Metadata),      // Amazon ECS
-	row("169.254.170.23/32", Metadata),     // Amazon EKS
-	row("192.0.0.192/32", Metadata),        // Oracle Cloud
-	row("fd00:42::42/128", Metadata),       // Scaleway
-	row("fd00:ec2::/32", Metadata),         // Amazon EC2
-	row("fd00:a9fe:a9fe::1/128", Metadata), // Akamai
-	row("fd20:ce::254/128", Metadata),      // Google Cloud
-	row("fe80::a9fe:a9fe/128", Metadata),   // OpenStack
+	row("100.96.0.96/32", Metadata),         // Volcengine
+	row("100.100.100.200/32", Metadata),     // Alibaba Cloud
+	row("168.63.129.16/32", Metadata),       // Azure, in public space
+	row("169.254.0.23/32", Metadata),        // Tencent Cloud
+	row("169.254.42.42/32", Metadata),       // Scaleway
+	row("169.254.169.254/32", Metadata),     // most clouds
+	row("169.254.170.2/32", Metadata),       // Amazon ECS
+	row("169.254.170.23/32", Metadata),      // Amazon EKS
+	row("192.0.0.192/32", Metadata),         // Oracle Cloud
+	row("fd00:42::42/128", Metadata),        // Scaleway
+	row("fd00:c1::a9fe:a9fe/128", Metadata), // Oracle Cloud
+	row("fd00:100::100:200/128", Metadata),  // Alibaba Cloud
+	row("fd00:ec2::/32", Metadata),          // Amazon EC2
+	row("fd00:a9fe:a9fe::1/128", Metadata),  // Akamai
+	row("fd20:ce::254/128", Metadata),       // Google Cloud
+	row("fe80::a9fe:a9fe/128", Metadata),    // OpenStack
 }
 
 // IsMetadataName reports whether a canonical host name belongs to a cloud

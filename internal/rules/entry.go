@@ -136,14 +136,29 @@ func (e *Entry) parsePath(s string) error {
 	if strings.Contains(s, "*") {
 		return errors.New("a path already covers all below it; write example.com/v1/ with no *")
 	}
-	u, err := url.Parse("//host" + s)
-	if err != nil {
+	if _, err := url.PathUnescape(s); err != nil || strings.ContainsFunc(s, unicode.IsControl) {
 		return errors.New("write the path as a URL has it, with % as %25")
 	}
-	if e.Path = u.EscapedPath(); canon.Traverses(e.Path) {
+	if e.Path = canon.EscapePath(s); canon.Traverses(e.Path) {
 		return errors.New("write the path without dot segments or NUL")
 	}
 	return nil
+}
+
+// WithoutPath returns the text of an entry up to the end of its host and port.
+// A path can be a secret, as a webhook's is, so logs show this form.
+func WithoutPath(text string) string {
+	if addr, bits, ok := strings.Cut(strings.TrimSpace(text), "/"); ok && isAddr(addr) && isPrefixLength(bits) {
+		return text
+	}
+	hostStart := 0
+	if i := strings.IndexAny(text, "/?#"); i > 0 && strings.HasPrefix(text[i-1:], "://") {
+		hostStart = i + len("//")
+	}
+	if end := strings.IndexAny(text[hostStart:], "/?#"); end >= 0 {
+		return text[:hostStart+end]
+	}
+	return text
 }
 
 // pattern is the key under which the entry's host is filed: see patterns.
