@@ -83,14 +83,17 @@ func checkBody(method string, body []byte) error {
 
 // mergeHeaders checks the caller's headers, and returns them together with the fixed ones.
 func mergeHeaders(c *config, headers map[string]string) (http.Header, error) {
-	header := c.fixed.Clone()
 	size := 0
+	for key, value := range headers {
+		size += len(key) + len(": \r\n") + len(value)
+		if size > maxRequestHeaders {
+			return nil, badArgument("headers must be at most %d bytes in all", maxRequestHeaders)
+		}
+	}
+	header := c.fixed.Clone()
 	for _, key := range slices.Sorted(maps.Keys(headers)) {
 		name, value := http.CanonicalHeaderKey(key), headers[key]
-		size += len(name) + len(": \r\n") + len(value)
 		switch {
-		case size > maxRequestHeaders:
-			return nil, badArgument("headers must be at most %d bytes in all", maxRequestHeaders)
 		case !httpguts.ValidHeaderFieldName(name):
 			return nil, badArgument("headers must have names such as Content-Type, with no colon or space")
 		case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }):

@@ -54,6 +54,14 @@ func (c *call) send(ctx context.Context) (*http.Response, error) {
 	if c.url == "" {
 		return nil, badArgument("url is required")
 	}
+	// Parsing a URL can take several times its size in memory.
+	if limit := c.config.policy.MaxURLLength; limit != safehttp.NoLimit && len(c.url) > limit {
+		return nil, &safehttp.Error{
+			Reason:  safehttp.ReasonURLTooLong,
+			Message: fmt.Sprintf("the URL is longer than %d bytes", limit),
+			Hint:    "raise Policy.MaxURLLength",
+		}
+	}
 	req, err := http.NewRequestWithContext(ctx, c.method, c.url, bytes.NewReader(c.body))
 	if err != nil {
 		return nil, err

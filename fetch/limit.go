@@ -58,3 +58,5 @@ func lower[T ~int | ~int64](own, policy T) T {
 	}
 	return min(own, policy)
 }
+
+func isNull(value json.RawMessage) bool { return string(value) == "null" }

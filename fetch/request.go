@@ -4,6 +4,8 @@ import (
 	_ "embed"
 	"encoding/json"
 	"unicode/utf8"
+
+	"github.com/safehttp/safehttp/internal/jsonobject"
 )
 
 // A Request holds the arguments of [Tool.Do]. A field's zero value means its
@@ -31,6 +33,14 @@ type Request struct {
 const (
 	maxRequestBody    = 1 << 20
 	maxRequestHeaders = 64 << 10
+
+	// The limits below apply to JSON before it is parsed, because parsing takes
+	// many times the input's size in memory. They allow for any valid Request,
+	// even one with every byte written as \u0000.
+	maxRequestJSON = 8 << 20
+	maxHeadersJSON = 6 * maxRequestHeaders
+	maxHeaderCount = maxRequestHeaders / len("a: \r\n")
+	maxKeys        = 100 // more than there are, so that an unknown key is usually named
 )
 
 //go:embed request.schema.json
@@ -46,13 +56,16 @@ func RequestSchema() json.RawMessage { return json.RawMessage(requestSchema) }
 // [json.Unmarshal] reports malformed JSON itself, with an error of its own.
 // Call UnmarshalJSON directly to get ErrBlocked in that case too.
 func (r *Request) UnmarshalJSON(data []byte) error {
-	members, ok := splitObject(data)
+	if len(data) > maxRequestJSON {
+		return badArgument("the arguments must be at most %d bytes of JSON", maxRequestJSON)
+	}
+	members, ok := jsonobject.Split(data, maxKeys)
 	if !ok {
-		return badArgument("the arguments must be a JSON object that has each key once")
+		return badArgument("the arguments must be a JSON object that has each key once, and no unknown keys")
 	}
 	var req Request
 	for _, m := range members {
-		if err := req.set(m.key, m.value); err != nil {
+		if err := req.set(m.Key, m.Value); err != nil {
 			return err
 		}
 	}
@@ -102,19 +115,22 @@ func (r *Request) setHeaders(value json.RawMessage) error {
 	if isNull(value) {
 		return nil
 	}
-	members, ok := splitObject(value)
+	if len(value) > maxHeadersJSON {
+		return badArgument("headers must be at most %d bytes in all", maxRequestHeaders)
+	}
+	members, ok := jsonobject.Split(value, maxHeaderCount)
 	if !ok {
 		return badArgument(want)
 	}
 	for _, m := range members {
 		var s string
-		if isNull(m.value) || json.Unmarshal(m.value, &s) != nil {
+		if isNull(m.Value) || json.Unmarshal(m.Value, &s) != nil {
 			return badArgument(want)
 		}
 		if r.Headers == nil {
 			r.Headers = make(map[string]string, len(members))
 		}
-		r.Headers[m.key] = s
+		r.Headers[m.Key] = s
 	}
 	return nil
 }
@@ -122,12 +138,12 @@ func (r *Request) setHeaders(value json.RawMessage) error {
 func (r *Request) setBody(value json.RawMessage) error {
 	const want = `body must be a string, or {"_b64": "..."} with standard base64`
 	var body []byte
-	if members, ok := splitObject(value); ok {
-		if len(members) != 1 || members[0].key != "_b64" {
+	if members, ok := jsonobject.Split(value, 1); ok {
+		if len(members) != 1 || members[0].Key != "_b64" {
 			return badArgument(want)
 		}
 		// encoding/json would also fill a []byte from an array of numbers.
-		if encoded := members[0].value; encoded[0] != '"' || json.Unmarshal(encoded, &body) != nil {
+		if encoded := members[0].Value; encoded[0] != '"' || json.Unmarshal(encoded, &body) != nil {
 			return badArgument(want)
 		}
 	} else {
@@ -139,6 +155,13 @@ func (r *Request) setBody(value json.RawMessage) error {
 	}
 	if len(body) > 0 {
 		r.Body = body
+	}
+	return nil
+}
+
+func unmarshal[T string | bool](value json.RawMessage, dst *T, want string) error {
+	if json.Unmarshal(value, dst) != nil {
+		return badArgument("%s", want)
 	}
 	return nil
 }

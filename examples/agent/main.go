@@ -4,7 +4,8 @@
 //	agent -allow docs.example.com -allow api.example.com/v1/
 //
 // If FETCH_AUTHORIZATION is set, it is the Authorization header of every
-// request, to every allowed host. The model cannot read or replace it.
+// request, to every allowed host. The model cannot replace it, but can read it
+// if a server echoes it.
 package main
 
 import (
