@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/coding"
 )
 
 // A Redirect is a redirect that was followed.
@@ -62,7 +63,8 @@ func (c *call) send(ctx context.Context) (*http.Response, error) {
 			Hint:    "raise Policy.MaxURLLength",
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, c.method, c.url, bytes.NewReader(c.body))
+	// Otherwise a caller that sets Accept-Encoding or Range would get encoded bytes as content.
+	req, err := http.NewRequestWithContext(coding.Require(ctx), c.method, c.url, bytes.NewReader(c.body))
 	if err != nil {
 		return nil, err
 	}
@@ -114,6 +116,9 @@ func readBody(ctx context.Context, resp *http.Response, limit int64) (raw []byte
 	}
 	if _, capped := errors.AsType[*http.MaxBytesError](err); capped {
 		return raw, true, nil
+	}
+	if e, ok := errors.AsType[*safehttp.Error](err); ok && e.Reason == safehttp.ReasonInvalidResponse {
+		return nil, false, err // The body cannot be decoded.
 	}
 	// A server that stops early may close the connection, reset it, or reset an HTTP/2 stream.
 	short := errors.Is(err, io.ErrUnexpectedEOF) || int64(len(raw)) < resp.ContentLength

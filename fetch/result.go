@@ -26,6 +26,9 @@ type Result struct {
 	// Body is text if Encoding is "utf-8": decoded from the response's charset,
 	// with bad bytes replaced, and not cut inside a character. For anything
 	// that is not text, Encoding is "base64". See also [Tool.DoRaw].
+	//
+	// A Content-Encoding is always undone. If it cannot be, the call fails with
+	// [safehttp.ReasonInvalidResponse].
 	Body     string `json:"body"`
 	Encoding string `json:"encoding"`
 	// BodyBytes counts the bytes kept, before charset decoding.

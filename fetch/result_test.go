@@ -122,8 +122,39 @@ func TestCompressedBody(t *testing.T) {
 			t.Errorf("got %+v, want the start of the text", r)
 		}
 		req.Headers = map[string]string{"Accept-Encoding": "gzip"}
-		if r := must(w.tool(p).Do(t.Context(), req))(t); r.Encoding != "base64" {
-			t.Errorf("got %+v, want the encoded bytes", r)
+		if r := must(w.tool(p).Do(t.Context(), req))(t); r.Body != strings.Repeat("a", 1024) {
+			t.Errorf("with the caller's own Accept-Encoding, got %+v, want the start of the text", r)
+		}
+	}
+}
+
+func TestEncodedBytesAreNeverContent(t *testing.T) {
+	var zipped bytes.Buffer
+	z := gzip.NewWriter(&zipped)
+	_, _ = io.WriteString(z, "hello")
+	_ = z.Close()
+	for _, tt := range []struct{ encoding, body, failure string }{
+		{"x-gzip", zipped.String(), ""},
+		{"utf8", "hello", ""},
+		{"br", "hello", "br"},
+		{"gzip, zstd", zipped.String(), "zstd"},
+	} {
+		w := newWorld(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Encoding", tt.encoding)
+			serve("text/plain", tt.body)(w, r)
+		})
+		// AgentPolicy drops Content-Encoding from the response.
+		for _, p := range []safehttp.Policy{{}, safehttp.AgentPolicy("api.example.com")} {
+			for _, header := range []http.Header{nil, {"Accept-Encoding": {"br"}}, {"Range": {"bytes=0-"}}} {
+				tool := &fetch.Tool{Transport: w.Transport(p), Header: header}
+				if tt.failure != "" {
+					for _, err := range eachCall(t, tool, api) {
+						wantError(t, err, safehttp.ErrFailed, safehttp.ReasonInvalidResponse, tt.failure)
+					}
+				} else if r := must(tool.Get(t.Context(), api))(t); r.Body != "hello" {
+					t.Errorf("%s with %v gave %+v", tt.encoding, header, r)
+				}
+			}
 		}
 	}
 }

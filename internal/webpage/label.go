@@ -27,25 +27,8 @@ type Label struct {
 
 // LabelOf reads the label from a response's headers.
 func LabelOf(header http.Header) Label {
-	// The transport removes Content-Encoding from what it has decoded, so a
-	// body that still has one is compressed.
-	if isCompression(header.Get("Content-Encoding")) {
-		return Label{Kind: Binary}
-	}
 	contentType := header.Get("Content-Type")
 	return Label{Kind: kindOf(contentType), Charset: charsetParameter(contentType)}
-}
-
-// isCompression reports whether codings names a compression. It uses a list
-// because servers also put "identity" or "UTF-8" in Content-Encoding.
-func isCompression(codings string) bool {
-	for coding := range strings.SplitSeq(strings.ToLower(codings), ",") {
-		switch strings.TrimSpace(coding) {
-		case "gzip", "x-gzip", "deflate", "br", "zstd", "compress":
-			return true
-		}
-	}
-	return false
 }
 
 func kindOf(contentType string) Kind {
