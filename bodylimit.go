@@ -1,6 +1,7 @@
 package safehttp
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"math"
@@ -56,6 +57,9 @@ type responseBody struct {
 func (b *responseBody) wrap(resp *http.Response, limit int64) {
 	b.resp, b.wire = resp, resp.Body
 	b.content = limitedReader{life: b.life, reader: resp.Body, left: limit, limit: limit}
+	if b.life.stall != nil {
+		b.content.reader = watchedReader{b.life.stall, resp.Body}
+	}
 	resp.Body = b
 }
 
@@ -127,7 +131,9 @@ func (b *responseBody) end(err error) error {
 		}
 		err = tooLarge
 	}
-	return withHost(b.life.fail(err), *b.origin)
+	err = b.life.fail(err)
+	awaitClientTimeout(b.filter.req, err)
+	return withHost(err, *b.origin)
 }
 
 func (b *responseBody) Close() error {
@@ -176,17 +182,17 @@ func (r *limitedReader) Read(p []byte) (int, error) {
 	}
 	n, err := r.reader.Read(p)
 	if int64(n) > r.left {
-		return int(r.left), r.life.abort(responseTooLarge(r.limit))
+		return int(r.left), r.life.abort(responseTooLarge(r.life.caller, r.limit))
 	}
 	r.left -= int64(n)
 	return n, err
 }
 
-func responseTooLarge(limit int64) *Error {
+func responseTooLarge(ctx context.Context, limit int64) *Error {
 	return &Error{
 		Reason:  ReasonResponseTooLarge,
 		Message: fmt.Sprintf("the response is larger than %d bytes", limit),
-		Hint:    "raise Policy.MaxResponseBytes",
+		Hint:    raiseHint(ctx, "MaxResponseBytes"),
 		Err:     &http.MaxBytesError{Limit: limit},
 	}
 }

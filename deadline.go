@@ -3,6 +3,8 @@ package safehttp
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +19,7 @@ type lifetime struct {
 	cancel   context.CancelFunc
 	deadline time.Time   // the policy's; zero for none
 	timer    *time.Timer // nil if there is no deadline
+	stall    *stallWatch // nil if there is no StallTimeout
 	lease    dial.Lease
 	aborted  atomic.Pointer[Error]
 
@@ -42,9 +45,20 @@ func (l *lifetime) begin(ctx context.Context, deadline time.Time) {
 
 func (l *lifetime) expire() {
 	if l.ctx.Err() == nil {
-		_ = l.abort(timeoutError())
+		_ = l.abort(l.timeoutError())
 	}
 	l.lease.Release()
+}
+
+// watchForStalls applies StallTimeout, if it is set. It must be called before begin.
+func (l *lifetime) watchForStalls(timeout time.Duration) {
+	if timeout <= 0 {
+		return
+	}
+	l.stall = &stallWatch{timeout: timeout, onStall: func() {
+		message := fmt.Sprintf("the server made no progress for %v", timeout)
+		_ = l.abort(&Error{Reason: ReasonTimeout, Message: message, Hint: raiseHint(l.caller, "StallTimeout"), Err: context.DeadlineExceeded})
+	}}
 }
 
 // withDeadline returns the request's context with the deadline visible in it,
@@ -61,6 +75,7 @@ func (l *lifetime) release() {
 	if l.timer != nil {
 		l.timer.Stop()
 	}
+	l.stall.stop()
 	l.lease.Release()
 	l.cancel()
 }
@@ -104,7 +119,7 @@ func (l *lifetime) fail(err error) error {
 		return context.DeadlineExceeded
 	}
 	if !l.deadline.IsZero() && !time.Now().Before(l.deadline) {
-		return timeoutError()
+		return l.timeoutError()
 	}
 	if uploadErr := l.uploadErr.Load(); uploadErr != nil {
 		return *uploadErr
@@ -112,8 +127,26 @@ func (l *lifetime) fail(err error) error {
 	return err
 }
 
-func timeoutError() *Error {
-	return &Error{Reason: ReasonTimeout, Message: timeoutMessage, Hint: "raise Policy.Timeout", Err: context.DeadlineExceeded}
+func (l *lifetime) timeoutError() *Error {
+	return &Error{Reason: ReasonTimeout, Message: timeoutMessage, Hint: raiseHint(l.caller, "Timeout"), Err: context.DeadlineExceeded}
+}
+
+// awaitClientTimeout keeps the text by which programs recognize http.Client.Timeout.
+//
+// Over any RoundTripper but its own, the client enforces that timeout twice: by the
+// context, and by closing req.Cancel. It says "Client.Timeout exceeded" only if the
+// second has happened by the time that it gets the error.
+func awaitClientTimeout(req *http.Request, err error) {
+	cancel := req.Cancel //nolint:staticcheck // http.Client still sets it.
+	if cancel == nil || has[*Error](err) || !errors.Is(err, context.DeadlineExceeded) {
+		return
+	}
+	if deadline, ok := req.Context().Deadline(); ok && !time.Now().Before(deadline) {
+		select {
+		case <-cancel:
+		case <-time.After(20 * time.Millisecond): // The deadline was the caller's own.
+		}
+	}
 }
 
 // callerError returns the error for a request whose context is done.

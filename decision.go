@@ -17,9 +17,14 @@ type Decision struct {
 	Origin string     // such as "https://example.com:8443"; "" if the URL is not valid
 	Hop    int        // 0 for the first request, 1 for the first redirect
 	Addr   netip.Addr // the address connected to or refused, where there is one
-	Rule   string     // the entry or range that decided
+	Rule   string     // the entry or range that decided, without any path
 	Err    error      // the refusal, an *Error; nil if the request was allowed, even if it then failed
 	Waived bool       // refused, but let through by InsecureReportOnly
+
+	// DroppedHeaders names the headers and trailers that the guard's filters
+	// removed from the request, and the headers removed from its response. They
+	// are sorted, and joined by commas.
+	DroppedHeaders string
 }
 
 // LogValue shows the decision as a group, with the refusal's reason and hint.
@@ -44,6 +49,7 @@ func (d Decision) LogValue() slog.Value {
 		slog.String("rule", d.Rule),
 		slog.String("reason", string(e.Reason)),
 		slog.String("hint", e.Hint),
+		slog.String("dropped_headers", d.DroppedHeaders),
 	)
 }
 

@@ -50,16 +50,26 @@ type dialer struct {
 	policy     *Policy
 	rules      *dest.Rules
 	lookups    *dial.Lookups
-	connector  dial.Connector
+	base       *http.Transport
 	proxy      func(*http.Request) (*url.URL, error)
 	proxyMode  ProxyMode
 	reportOnly bool
+
+	successor atomic.Pointer[dialer] // set by SetPolicy
+}
+
+// latest returns the dialer of the policy that is now in force.
+func (d *dialer) latest() *dialer {
+	for d.successor.Load() != nil {
+		d = d.successor.Load()
+	}
+	return d
 }
 
 // vet resolves o's host once, judges every answer, and returns the addresses
 // that may be dialed. It returns none for a name that only the proxy resolves.
 func (d *dialer) vet(ctx context.Context, v *dest.Verdict, network string, o dest.Origin, proxy *url.URL) (dest.Vetted, error) {
-	answers, blocked := o.FixedAddrs(), dest.SkipBlocked // Either loopback address will do for localhost.
+	answers := o.FixedAddrs()
 	if answers == nil {
 		if proxy != nil && d.proxyMode == InsecureProxyResolves {
 			return dest.Vetted{}, checkNotProxy(o, dest.Vetted{}, proxy)
@@ -68,17 +78,18 @@ func (d *dialer) vet(ctx context.Context, v *dest.Verdict, network string, o des
 		if answers, err = d.lookups.Lookup(ctx, network, o.Host.Lookup(), d.policy.MaxLookups); err != nil {
 			return dest.Vetted{}, d.convertError(err)
 		}
-		blocked = d.onBlockedAnswer(proxy)
 	}
-	vetted, refusal := d.rules.Vet(v, o, answers, blocked)
+	vetted, refusal := d.rules.Vet(v, o, answers, d.onBlockedAnswer(o, proxy))
 	if refusal != nil {
 		return dest.Vetted{}, refusalError(refusal)
 	}
 	return vetted, checkNotProxy(o, vetted, proxy)
 }
 
-func (d *dialer) onBlockedAnswer(proxy *url.URL) dest.OnBlocked {
+func (d *dialer) onBlockedAnswer(o dest.Origin, proxy *url.URL) dest.OnBlocked {
 	switch {
+	case o.Host.IsLocalhost():
+		return dest.SkipBlocked // Either loopback address will do.
 	case d.byName(proxy):
 		return dest.CannotSkip // The proxy could pick the answer that was skipped.
 	case d.policy.SkipBlockedAnswers:
@@ -109,21 +120,6 @@ func checkNotProxy(o dest.Origin, vetted dest.Vetted, proxy *url.URL) error {
 
 func proxyItself() *Error {
 	return &Error{Reason: ReasonDenied, Message: "the destination is on the list of refused ones", Rule: "Transport.Proxy"}
-}
-
-// connect connects to o at one of the addresses from vet. It goes through proxy
-// unless that is nil.
-func (d *dialer) connect(ctx context.Context, v *dest.Verdict, network string, o dest.Origin, vetted dest.Vetted, proxy *url.URL) (net.Conn, error) {
-	if d.byName(proxy) {
-		conn, err := d.connector.InsecureConnectByName(ctx, o, vetted, proxy)
-		return conn, d.convertError(err)
-	}
-	conn, addr, err := d.connector.Connect(ctx, network, vetted, proxy)
-	if err != nil {
-		return nil, d.convertError(err)
-	}
-	d.rules.NoteConnected(v, o, addr)
-	return conn, nil
 }
 
 // byName reports whether proxy is given the destination's name.
@@ -159,7 +155,7 @@ func (d *dialer) pickProxy(req *http.Request) (*url.URL, error) {
 	pick := d.proxy
 	if pick == nil {
 		// Base.Proxy is asked only to notice that the program expects a proxy.
-		pick = d.connector.Base.Proxy
+		pick = d.base.Proxy
 	}
 	if pick == nil {
 		return nil, nil
@@ -181,17 +177,12 @@ func (d *dialer) pickProxy(req *http.Request) (*url.URL, error) {
 	return &url.URL{Scheme: scheme, User: u.User, Host: net.JoinHostPort(u.Hostname(), port)}, nil
 }
 
-// pickProxyFor returns the proxy for a GET of u.
-func (d *dialer) pickProxyFor(ctx context.Context, u *url.URL) (*url.URL, error) {
-	req := &http.Request{Method: http.MethodGet, URL: u, Host: u.Host, Header: http.Header{}}
-	return d.pickProxy(req.WithContext(ctx))
-}
-
-// A route says how one request reaches its origin.
+// A route says how one call reaches its origin.
 type route struct {
-	dialer *dialer
-	origin dest.Origin
-	life   *lifetime
+	dialer  *dialer
+	network string
+	origin  dest.Origin
+	target  *dest.Target // nil for a bare connection
 
 	proxy   *url.URL // nil for a direct connection
 	forward bool     // the proxy is sent the request itself, not asked for a tunnel
@@ -202,7 +193,7 @@ type route struct {
 }
 
 // choose picks the proxy for out, if it has one.
-func (r *route) choose(out *http.Request, upgrade bool) (err error) {
+func (r *route) choose(life *lifetime, out *http.Request, upgrade bool) (err error) {
 	if r.proxy, err = r.dialer.pickProxy(out); err != nil {
 		return err
 	}
@@ -214,7 +205,7 @@ func (r *route) choose(out *http.Request, upgrade bool) (err error) {
 		return nil
 	}
 	// One connection to the proxy serves many hosts, so each request is checked.
-	ctx, cancel := r.life.withDeadline()
+	ctx, cancel := life.withDeadline()
 	defer cancel()
 	_, err = r.vet(ctx)
 	return err
@@ -222,36 +213,80 @@ func (r *route) choose(out *http.Request, upgrade bool) (err error) {
 
 func (r *route) vet(ctx context.Context) (record dial.Record, err error) {
 	record.Verdict.ReportOnly = r.dialer.reportOnly
-	record.Vetted, err = r.dialer.vet(ctx, &record.Verdict, "tcp", r.origin, r.proxy)
-	if err == nil {
-		r.record.CompareAndSwap(nil, new(record))
+	if record.Vetted, err = r.dialer.vet(ctx, &record.Verdict, r.network, r.origin, r.proxy); err != nil {
+		return dial.Record{}, err
 	}
-	return record, err
+	if record.Vetted, err = r.recheck(record.Vetted); err != nil {
+		return dial.Record{}, err
+	}
+	r.record.CompareAndSwap(nil, new(record))
+	return record, nil
 }
 
-// Dial makes a connection when the pool has none for the request. It connects to
-// the parsed origin that was checked, never to net/http's text for it.
+// recheck applies the policy that is now in force, if SetPolicy has been called
+// since the call began. It returns the addresses that may still be used.
+func (r *route) recheck(vetted dest.Vetted) (dest.Vetted, error) {
+	d := r.dialer.latest()
+	if d == r.dialer {
+		return vetted, nil
+	}
+	v := &dest.Verdict{ReportOnly: d.reportOnly}
+	var refusal *dest.Refusal
+	if r.target != nil {
+		refusal = d.rules.CheckURL(v, r.target)
+	} else {
+		refusal = d.rules.CheckOrigin(v, r.origin)
+	}
+	if refusal == nil {
+		vetted, refusal = d.rules.Vet(v, r.origin, vetted.Addrs(), d.onBlockedAnswer(r.origin, r.proxy))
+	}
+	return vetted, refusalError(refusal)
+}
+
+// Dial makes a connection. The pool calls it when it has none for a request. It
+// connects to the parsed origin that was checked, never to net/http's text for it.
 func (r *route) Dial(ctx context.Context) (net.Conn, *dial.Record, error) {
 	d := r.dialer
+	connector := dial.Connector{Base: d.base, Bare: r.target == nil}
 	if r.forward {
-		conn, err := d.connector.ConnectProxy(ctx, r.proxy)
+		conn, err := connector.ConnectProxy(ctx, r.proxy)
 		return conn, new(dial.Record), d.convertError(err)
 	}
 	record, err := r.vet(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	conn, err := d.connect(ctx, &record.Verdict, "tcp", r.origin, record.Vetted, r.proxy)
-	return conn, &record, err
+	if d.byName(r.proxy) {
+		conn, err := connector.InsecureConnectByName(ctx, r.origin, record.Vetted, r.proxy)
+		return conn, &record, d.convertError(err)
+	}
+	conn, addr, err := connector.Connect(ctx, r.network, record.Vetted, r.proxy)
+	if err != nil {
+		return nil, nil, d.convertError(err)
+	}
+	record.Vetted = record.Vetted.Only(addr)
+	d.rules.NoteConnected(&record.Verdict, r.origin, addr)
+	return conn, &record, nil
 }
 
-// approveConn makes the last check, when net/http has chosen a connection and is
-// about to write the request.
-func (r *route) approveConn(conn net.Conn, record *dial.Record) *Error {
-	if !r.forward {
-		r.record.Store(record)
-	} else if dial.LeadsTo(conn, r.record.Load().Vetted) {
-		return proxyItself()
+// approveConn makes the last checks, when a connection has been chosen and nothing
+// has yet been sent over it.
+func (r *route) approveConn(conn net.Conn, record *dial.Record) error {
+	if r.forward {
+		record = r.record.Load()
+		if dial.LeadsTo(conn, record.Vetted) {
+			return proxyItself()
+		}
 	}
-	return nil
+	r.record.Store(record)
+	_, err := r.recheck(record.Vetted)
+	return err
+}
+
+// verdict returns what is known about the call's address.
+func (r *route) verdict() dest.Verdict {
+	if record := r.record.Load(); record != nil {
+		return record.Verdict
+	}
+	return dest.Verdict{}
 }

@@ -219,10 +219,8 @@ func TestDialContextFailures(t *testing.T) {
 		_, err := w.guard(Policy{}).DialContext(t.Context(), "tcp6", pub4+":80")
 		wantReason(t, Redact(err), ReasonConnection)
 
-		proxied, based, slow := w.guard(Policy{}), w.guard(Policy{}), w.guard(Policy{})
-		proxied.Proxy, based.Base.Proxy, slow.Base.DialContext = proxyAt("http://proxy.example"), proxyAt("http://proxy.example"), stalledDial
-		_, err = proxied.DialContext(t.Context(), "tcp", pub4+":80")
-		wantConfigError(t, err, "Transport.Proxy")
+		based, slow := w.guard(Policy{}), w.guard(Policy{})
+		based.Base.Proxy, slow.Base.DialContext = proxyAt("http://proxy.example"), stalledDial
 		_, err = based.DialContext(t.Context(), "tcp", pub4+":80")
 		wantConfigError(t, err, "Base.Proxy")
 		_, err = slow.DialContext(t.Context(), "tcp", pub4+":80")

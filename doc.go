@@ -15,8 +15,9 @@
 //
 // The zero [Policy] allows any public host, within 30 seconds and 20 MiB.
 // [WebhookPolicy], [PreviewPolicy], [MediaPolicy] and [AgentPolicy] are starting
-// points for the common uses. [Transport.CheckURL] applies a policy to a URL
-// when a user submits it.
+// points for the common uses, and [CompatPolicy] is one for replacing a guard
+// that you already have. [Transport.CheckURL] applies a policy to a URL when a
+// user submits it, and [Transport.SetPolicy] replaces it while requests run.
 //
 // # Errors
 //

@@ -3,11 +3,14 @@ package safehttp_test
 import (
 	"bytes"
 	"compress/flate"
+	"compress/gzip"
 	"compress/zlib"
+	"encoding/hex"
 	"io"
 	"net/http"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	. "github.com/safehttp/safehttp"
 	"github.com/safehttp/safehttp/internal/coding"
@@ -94,5 +97,57 @@ func TestRequiredDecoding(t *testing.T) {
 		r := fetch("https://br.example/")
 		want(t, "body", r.body, "")
 		wantIn(t, asError(t, r.err, ReasonInvalidResponse).Error(), "encoded with br")
+	})
+}
+
+type decoders = map[string]func(io.Reader) (io.ReadCloser, error)
+
+func decodeHex(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(hex.NewDecoder(r)), nil }
+
+func TestDecoders(t *testing.T) {
+	overBoth(t, func(t *testing.T, w *world) {
+		w.serve("a.example", serveEncoded(gzipped([]byte("6869")), "HEX, x-gzip"))
+		tr := w.guard(Policy{})
+		var gzips atomic.Int32
+		tr.Decoders = decoders{"Hex": decodeHex, "gzip": func(r io.Reader) (io.ReadCloser, error) {
+			gzips.Add(1)
+			return gzip.NewReader(r)
+		}}
+		want(t, "body", get(tr.Client(), "https://a.example/").ok(t).body, "hi")
+		want(t, "Accept-Encoding", w.last().Header.Get("Accept-Encoding"), "gzip, hex")
+		want(t, "calls of the caller's gzip", gzips.Load(), 1)
+	})
+	for fix, d := range map[string]decoders{
+		"one content coding": {"br, zstd": decodeHex}, "such as br": {"identity": decodeHex}, "a function": {"br": nil}, "twice": {"br": decodeHex, "BR": decodeHex},
+	} {
+		wantConfigError(t, (&Transport{Decoders: d}).Validate(), "Transport.Decoders", fix)
+	}
+}
+
+func TestDecoderCannotEscapeTheLimits(t *testing.T) {
+	overBoth(t, func(t *testing.T, w *world) {
+		w.serve("swallow.example", repeat(make([]byte, 1<<10), "swallow", new(atomic.Int64)))
+		w.serve("endless.example", serveEncoded([]byte("x"), "endless"))
+		w.serve("slow.example", serveEncoded([]byte("x"), "slow"))
+		tr := w.guard(Policy{MaxResponseBytes: 100})
+		reading := func(read func(r io.Reader, p []byte) (int, error)) func(io.Reader) (io.ReadCloser, error) {
+			return func(r io.Reader) (io.ReadCloser, error) {
+				return io.NopCloser(readFunc(func(p []byte) (int, error) { return read(r, p) })), nil
+			}
+		}
+		tr.Decoders = decoders{
+			"swallow": reading(func(r io.Reader, _ []byte) (int, error) {
+				_, _ = io.Copy(io.Discard, r)
+				return 0, io.EOF // It hides the limit's error.
+			}),
+			"endless": reading(func(_ io.Reader, p []byte) (int, error) { return len(p), nil }),
+			"slow": reading(func(io.Reader, []byte) (int, error) {
+				time.Sleep(7 * time.Second)
+				return 1, nil
+			}),
+		}
+		wantTooLarge(t, get(tr.Client(), "https://swallow.example/").err, 100)
+		wantTooLarge(t, get(tr.Client(), "https://endless.example/").err, 100)
+		wantTimeout(t, get(tr.Client(), "https://slow.example/").err)
 	})
 }

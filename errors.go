@@ -142,7 +142,7 @@ func refusalError(r *dest.Refusal) error {
 	if r == nil {
 		return nil
 	}
-	return &Error{Reason: Reason(r.Reason), Message: r.Message, Host: r.Host, Addr: r.Addr, Rule: r.Rule, Hint: r.Hint}
+	return &Error{Reason: Reason(r.Reason), Message: r.Message, Host: r.Host, Addr: r.Addr, Rule: r.Rule, Hint: r.Hint, Err: r.Cause}
 }
 
 // configError names the field that is wrong, and says how to fix it.

@@ -32,7 +32,7 @@ func TestClasses(t *testing.T) {
 		codes     string
 	}{
 		{ErrBlocked, false, `invalid_url url_too_long strict_url scheme userinfo port not_allowed path_traversal denied private_address
-			unroutable_address metadata_endpoint method upgrade request_too_large redirect too_many_redirects downgrade cross_origin_body
+			unroutable_address metadata_endpoint custom method upgrade request_too_large redirect too_many_redirects downgrade cross_origin_body
 			broken_redirect_chain invalid_argument content_type media_disabled`},
 		{ErrTimeout, true, "timeout"},
 		{ErrTooLarge, false, "response_too_large"},

@@ -2,10 +2,13 @@ package safehttp
 
 import (
 	"context"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/safehttp/safehttp/internal/coding"
@@ -13,60 +16,85 @@ import (
 	"github.com/safehttp/safehttp/internal/dial"
 )
 
-// settings holds the fields of a Transport other than its Policy.
+// settings is a Transport's private copy of its fields, other than Policy. It
+// stays the same when the policy is replaced.
 type settings struct {
-	base       *http.Transport
-	resolver   Resolver
+	base       *http.Transport // never used to send
+	lookups    *dial.Lookups
+	decoders   *coding.Set
 	nat64      []netip.Prefix
 	proxy      func(*http.Request) (*url.URL, error)
 	proxyMode  ProxyMode
+	refuseURL  func(context.Context, *url.URL) error
+	refuseAddr func(string, netip.AddrPort) error
 	onDecision func(context.Context, Decision)
 	reportOnly bool
 }
 
-// A guard is a Transport's frozen configuration, with the state that its
-// requests share.
-type guard struct {
-	settings settings
-	policy   Policy // with the defaults filled in
-	rules    *dest.Rules
-	base     *http.Transport // a private copy; never used to send
-	dialer   *dialer
-	pool     *dial.Pool
-	decoders *coding.Set
+// newDecoders validates Transport.Decoders, and adds the built-in ones.
+func newDecoders(given map[string]coding.Decoder) (*coding.Set, error) {
+	decoders := map[string]coding.Decoder{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		lower := strings.ToLower(name)
+		switch {
+		case !isToken(name) || lower == "identity":
+			return nil, entryError("Transport.Decoders", name, "write the name of one content coding, such as br")
+		case given[name] == nil:
+			return nil, entryError("Transport.Decoders", name, "give it a function, or remove it")
+		case decoders[lower] != nil:
+			return nil, entryError("Transport.Decoders", name, "it is there twice, in different case; remove one")
+		}
+		decoders[lower] = given[name]
+	}
+	return coding.NewSet(decoders), nil
 }
 
-func newGuard(p Policy, s settings) (*guard, error) {
-	p, err := p.effective()
-	if err != nil {
-		return nil, err
-	}
-	rules, err := p.compile(s.nat64, ownAddrs.contains)
-	if err != nil {
-		return nil, err
-	}
-	base, err := copyBase(s.base, &p)
-	if err != nil {
-		return nil, err
-	}
-	if s.proxyMode < ProxyPinned || s.proxyMode > InsecureProxyResolves {
-		return nil, configError("Transport.ProxyMode", "write ProxyPinned, InsecureProxyByName or InsecureProxyResolves")
-	}
-	if s.resolver == nil {
-		s.resolver = net.DefaultResolver
-	}
+// A guard is one policy in force, with the connections that were made under it.
+// SetPolicy replaces the whole guard.
+type guard struct {
+	settings *settings
+	given    Policy // as the program wrote it
+	policy   Policy // with the defaults filled in
+	rules    *dest.Rules
+	base     *http.Transport // settings.base with the policy's limit on headers
+	dialer   *dialer
+	pool     *dial.Pool
+}
 
-	g := &guard{settings: s, policy: p, rules: rules, base: base, pool: dial.NewPool(base), decoders: coding.NewSet(nil)}
+func newGuard(p Policy, s *settings) (g *guard, err error) {
+	g = &guard{settings: s, given: p.clone()}
+	if g.policy, err = p.effective(); err != nil {
+		return nil, err
+	}
+	if g.rules, err = g.policy.compile(s.nat64, ownAddrs.contains, s.refuseAddr); err != nil {
+		return nil, err
+	}
+	if g.base, err = copyBase(s.base, &g.policy); err != nil {
+		return nil, err
+	}
+	g.pool = dial.NewPool(g.base)
 	g.dialer = &dialer{
 		policy:     &g.policy,
-		rules:      rules,
-		lookups:    dial.NewLookups(s.resolver.LookupNetIP),
-		connector:  dial.Connector{Base: base},
+		rules:      g.rules,
+		lookups:    s.lookups,
+		base:       g.base,
 		proxy:      s.proxy,
 		proxyMode:  s.proxyMode,
 		reportOnly: s.reportOnly,
 	}
 	return g, nil
+}
+
+// retire makes the calls that are still connecting under g obey next, and closes
+// g's connections as they become idle.
+func (g *guard) retire(next *guard) {
+	g.dialer.successor.Store(next.dialer)
+	g.pool.Retire()
+}
+
+// askRefuseURL calls the program's own rule for URLs, which must not be nil.
+func (g *guard) askRefuseURL(ctx context.Context, v *dest.Verdict, u *url.URL) error {
+	return refusalError(v.EnforceURLHook(g.settings.refuseURL(ctx, u)))
 }
 
 func (g *guard) newVerdict() dest.Verdict { return dest.Verdict{ReportOnly: g.settings.reportOnly} }
@@ -85,7 +113,7 @@ func (g *guard) dialTimeout(ctx context.Context) time.Duration {
 }
 
 // checkRawURL does the work of Transport.CheckURL.
-func (g *guard) checkRawURL(v *dest.Verdict, rawURL string) (dest.Target, error) {
+func (g *guard) checkRawURL(ctx context.Context, v *dest.Verdict, rawURL string) (dest.Target, error) {
 	if refusal := g.rules.CheckText(rawURL); refusal != nil {
 		return dest.Target{}, refusalError(refusal)
 	}
@@ -97,13 +125,16 @@ func (g *guard) checkRawURL(v *dest.Verdict, rawURL string) (dest.Target, error)
 	if refusal == nil {
 		refusal = g.rules.CheckURL(v, &target)
 	}
-	return target, refusalError(refusal)
+	if refusal != nil || g.settings.refuseURL == nil {
+		return target, refusalError(refusal)
+	}
+	return target, g.askRefuseURL(ctx, v, target.CanonicalURL())
 }
 
 // checkDestination does the work of Transport.CheckDestination.
 func (g *guard) checkDestination(ctx context.Context, rawURL string) (Decision, error) {
 	var v dest.Verdict
-	target, err := g.checkRawURL(&v, rawURL)
+	target, err := g.checkRawURL(ctx, &v, rawURL)
 	if err == nil {
 		err = g.checkAnswers(ctx, &v, &target)
 	}
@@ -113,7 +144,7 @@ func (g *guard) checkDestination(ctx context.Context, rawURL string) (Decision, 
 // checkAnswers checks the addresses of target's host as a GET request would.
 func (g *guard) checkAnswers(ctx context.Context, v *dest.Verdict, target *dest.Target) error {
 	var life lifetime
-	life.begin(ctx, g.policy.deadline())
+	life.begin(ctx, limitsFor(ctx, &g.policy).deadline())
 	defer life.release()
 	ctx, cancel := life.withDeadline()
 	defer cancel()
@@ -121,7 +152,7 @@ func (g *guard) checkAnswers(ctx context.Context, v *dest.Verdict, target *dest.
 	var proxy *url.URL
 	if g.settings.proxy != nil {
 		var err error
-		if proxy, err = g.dialer.pickProxyFor(ctx, target.URL()); err != nil {
+		if proxy, err = g.dialer.pickProxy(standIn(ctx, target.URL())); err != nil {
 			return err
 		}
 	}
@@ -133,18 +164,13 @@ func (g *guard) checkAnswers(ctx context.Context, v *dest.Verdict, target *dest.
 
 // dialContext does the work of Transport.DialContext.
 func (g *guard) dialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	if g.settings.proxy != nil {
-		return nil, configError("Transport.Proxy", "DialContext cannot use a proxy; dial through a Transport that has none")
-	}
 	v := g.newVerdict()
-	origin, refusal := dest.ParseDialAddress(network, address)
-	if refusal == nil {
-		refusal = g.rules.CheckOrigin(&v, origin)
-	}
+	origin, err := g.checkAddress(ctx, &v, network, address)
 	var conn net.Conn
-	err := refusalError(refusal)
 	if err == nil {
-		conn, err = g.dialOrigin(ctx, &v, network, origin)
+		r := &route{dialer: g.dialer, network: network, origin: origin}
+		conn, err = g.dialRoute(ctx, r)
+		v.Merge(r.verdict())
 	}
 	if g.settings.onDecision != nil {
 		g.settings.onDecision(ctx, newDecision(v, origin, err))
@@ -152,24 +178,41 @@ func (g *guard) dialContext(ctx context.Context, network, address string) (net.C
 	return conn, withHost(err, origin)
 }
 
-func (g *guard) dialOrigin(ctx context.Context, v *dest.Verdict, network string, origin dest.Origin) (net.Conn, error) {
+func (g *guard) checkAddress(ctx context.Context, v *dest.Verdict, network, address string) (dest.Origin, error) {
+	origin, refusal := dest.ParseDialAddress(network, address)
+	if refusal == nil {
+		refusal = g.rules.CheckOrigin(v, origin)
+	}
+	if refusal != nil || g.settings.refuseURL == nil {
+		return origin, refusalError(refusal)
+	}
+	return origin, g.askRefuseURL(ctx, v, &url.URL{Scheme: "tcp", Host: origin.HostPort()})
+}
+
+func (g *guard) dialRoute(ctx context.Context, r *route) (conn net.Conn, err error) {
 	var life lifetime
-	life.begin(ctx, g.policy.deadline())
+	life.begin(ctx, limitsFor(ctx, &g.policy).deadline())
 	defer life.release()
 	ctx, cancel := life.withDeadline()
 	defer cancel()
 
-	// If Base would have used a proxy, this must not connect directly.
-	if _, err := g.dialer.pickProxyFor(ctx, &url.URL{Scheme: "https", Host: origin.HostPort()}); err != nil {
+	// A tunnel is what an https request gets, so it uses the same proxy.
+	if r.proxy, err = g.dialer.pickProxy(standIn(ctx, &url.URL{Scheme: "https", Host: r.origin.HostPort()})); err != nil {
 		return nil, err
 	}
-	vetted, err := g.dialer.vet(ctx, v, network, origin, nil)
+	conn, record, err := r.Dial(ctx)
 	if err != nil {
 		return nil, life.fail(err)
 	}
-	conn, err := g.dialer.connect(ctx, v, network, origin, vetted, nil)
-	if err != nil {
-		return nil, life.fail(err)
+	if err := r.approveConn(conn, record); err != nil {
+		_ = conn.Close()
+		return nil, err
 	}
 	return conn, nil
+}
+
+// standIn returns a GET of u, to ask the Proxy function where there is no request.
+func standIn(ctx context.Context, u *url.URL) *http.Request {
+	req := &http.Request{Method: http.MethodGet, URL: u, Host: u.Host, Header: http.Header{}}
+	return req.WithContext(ctx)
 }

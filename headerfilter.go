@@ -20,7 +20,7 @@ import (
 type headerFilter struct {
 	policy      *Policy
 	req         *http.Request // the caller's
-	crossOrigin bool          // a redirect has left the first origin
+	crossOrigin bool          // a redirect has left the first origin, and the policy minds that
 	upgrade     bool          // the request asks for a WebSocket
 
 	maxReceived int64        // the limit on the response's headers
@@ -29,10 +29,10 @@ type headerFilter struct {
 
 // sends reports whether the request may send a header or trailer.
 func (f *headerFilter) sends(name string) bool {
-	switch name {
-	case "Host", "Content-Length", "Transfer-Encoding":
-		return false // net/http writes these itself. A second copy could smuggle a request.
-	case "Proxy-Authorization":
+	if isWrittenByNetHTTP(name) {
+		return false // A second copy could smuggle a request.
+	}
+	if name == "Proxy-Authorization" {
 		return false // Through a tunnel, it would reach the origin.
 	}
 	// Any header can hold a credential, so only listed ones go to another origin.
@@ -50,6 +50,10 @@ func (f *headerFilter) crossesOrigins(name string) bool {
 
 func (f *headerFilter) isListed(name string) bool {
 	return f.policy.RequestHeaders == nil || slices.Contains(f.policy.RequestHeaders, name)
+}
+
+func isWrittenByNetHTTP(name string) bool {
+	return name == "Host" || name == "Content-Length" || name == "Transfer-Encoding"
 }
 
 func isHandshakeHeader(name string) bool {
@@ -101,9 +105,13 @@ func (f *headerFilter) copySent(dst, src http.Header) {
 	}
 }
 
-// clearedKey marks a request that clearForJar has changed. Its value is the
-// redirect response, so that no other request can inherit the mark.
-type clearedKey struct{}
+// A clearing marks a request that clearForJar has changed.
+type clearing struct {
+	redirect *http.Response // so that no other request can inherit the mark
+	removed  []string
+}
+
+type clearingKey struct{}
 
 // clearForJar removes the caller's credentials from a redirect to another
 // origin. It runs in CheckRedirect, before http.Client adds the jar's cookies.
@@ -113,17 +121,46 @@ func (f *headerFilter) clearForJar() {
 		return
 	}
 	req := f.req
-	maps.DeleteFunc(req.Header, func(key string, _ []string) bool {
-		return !f.crossesOrigins(http.CanonicalHeaderKey(key))
-	})
+	c := &clearing{redirect: req.Response}
+	for key := range req.Header {
+		if name := http.CanonicalHeaderKey(key); !f.crossesOrigins(name) {
+			delete(req.Header, key)
+			c.removed = append(c.removed, name)
+		}
+	}
 	req.Host = "" // The jar picks cookies by it.
-	*req = *req.WithContext(context.WithValue(req.Context(), clearedKey{}, req.Response))
+	*req = *req.WithContext(context.WithValue(req.Context(), clearingKey{}, c))
+}
+
+// clearing returns what clearForJar did to the request, or nil.
+func (f *headerFilter) clearing() *clearing {
+	if c, ok := f.req.Context().Value(clearingKey{}).(*clearing); ok && c.redirect == f.req.Response {
+		return c
+	}
+	return nil
 }
 
 // hasOnlyJarCookies reports whether the jar chose the request's cookies, for its URL.
-func (f *headerFilter) hasOnlyJarCookies() bool {
-	redirect, _ := f.req.Context().Value(clearedKey{}).(*http.Response)
-	return redirect == f.req.Response && !hasCustomHost(f.req)
+func (f *headerFilter) hasOnlyJarCookies() bool { return f.clearing() != nil && !hasCustomHost(f.req) }
+
+// droppedFrom returns the names of what the caller's request has and out lacks.
+func (f *headerFilter) droppedFrom(out *http.Request) []string {
+	names := slices.Concat(missing(f.req.Header, out.Header), missing(f.req.Trailer, out.Trailer))
+	if c := f.clearing(); c != nil {
+		names = append(names, c.removed...)
+	}
+	// net/http ignores these in the map too, so nothing is lost.
+	return slices.DeleteFunc(names, isWrittenByNetHTTP)
+}
+
+// missing returns the names that are in before, but not in after.
+func missing(before, after http.Header) (names []string) {
+	for key := range before {
+		if _, kept := after[key]; !kept {
+			names = append(names, http.CanonicalHeaderKey(key))
+		}
+	}
+	return names
 }
 
 func hasCustomHost(req *http.Request) bool { return req.Host != "" && req.Host != req.URL.Host }

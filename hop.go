@@ -3,6 +3,7 @@ package safehttp
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ type hop struct {
 	req   *http.Request // the caller's; never changed
 
 	// Set by check.
+	limits  Limits
 	chain   chain
 	target  dest.Target
 	host    string // the Host header
@@ -35,7 +37,8 @@ type hop struct {
 	decode bool         // the guard asked for compression, so it decodes
 	stream *stream      // nil unless the request's body is streamed
 
-	body responseBody // what the caller reads
+	dropped []string     // header names, only for OnDecision
+	body    responseBody // what the caller reads
 }
 
 func newHop(g *guard, req *http.Request) *hop {
@@ -44,7 +47,7 @@ func newHop(g *guard, req *http.Request) *hop {
 
 func (h *hop) roundTrip() (*http.Response, error) {
 	// 1. Apply every rule that needs no network.
-	if err := h.check(); err != nil {
+	if err := h.checkWithHook(); err != nil {
 		closeBody(h.req)
 		return nil, err
 	}
@@ -56,7 +59,9 @@ func (h *hop) roundTrip() (*http.Response, error) {
 	// resolves the host once, checks every answer, and connects to those only.
 	resp, err := h.send()
 	if err != nil {
-		return nil, h.life.fail(h.filter.nameLimit(err))
+		err = h.life.fail(h.filter.nameLimit(err))
+		awaitClientTimeout(h.req, err)
+		return nil, err
 	}
 
 	// 4. Check the response, limit its body and filter its headers.
@@ -65,9 +70,21 @@ func (h *hop) roundTrip() (*http.Response, error) {
 		return nil, h.life.fail(err)
 	}
 	h.limitBody(resp)
-	h.filter.filterResponse(resp)
+	h.filterResponse(resp)
 	linkResponse(resp, h.req, h.chain)
 	return resp, nil
+}
+
+// checkWithHook is check followed by the program's own rule. CheckRedirect leaves
+// that out, so that it runs once for each request.
+func (h *hop) checkWithHook() error {
+	if err := h.check(); err != nil {
+		return err
+	}
+	if h.guard.settings.refuseURL == nil {
+		return nil
+	}
+	return h.guard.askRefuseURL(h.req.Context(), &h.verdict, h.target.CanonicalURL())
 }
 
 // check applies every rule that needs no network, so that a name which it
@@ -75,8 +92,9 @@ func (h *hop) roundTrip() (*http.Response, error) {
 func (h *hop) check() error {
 	req, policy, rules := h.req, &h.guard.policy, h.guard.rules
 
+	h.limits = limitsFor(req.Context(), policy)
 	var linked bool
-	h.chain, linked = chainOf(req, policy)
+	h.chain, linked = chainOf(req, h.limits)
 	var refusal *dest.Refusal
 	if h.target, refusal = rules.ParseTarget(req.URL); refusal != nil {
 		return refusalError(refusal)
@@ -99,8 +117,8 @@ func (h *hop) check() error {
 	if err := h.checkHeaders(); err != nil {
 		return err
 	}
-	if limit := policy.MaxRequestBytes; exceeds(req.ContentLength, limit) {
-		return requestTooLarge(limit)
+	if limit := h.limits.MaxRequestBytes; exceeds(req.ContentLength, limit) {
+		return requestTooLarge(req.Context(), limit)
 	}
 	return nil
 }
@@ -108,13 +126,18 @@ func (h *hop) check() error {
 // checkHost chooses the Host header. A custom one was meant for the first
 // origin, so it is dropped once a redirect has left that.
 func (h *hop) checkHost() error {
-	if !hasCustomHost(h.req) || h.chain.leftOrigin {
+	if !hasCustomHost(h.req) || h.crossOrigin() {
 		h.host = h.target.Authority
 		return nil
 	}
 	var refusal *dest.Refusal
 	h.host, refusal = h.guard.rules.CheckHostHeader(&h.verdict, &h.target, h.req.Host)
 	return refusalError(refusal)
+}
+
+// crossOrigin reports whether the headers for the first origin must be kept from this hop.
+func (h *hop) crossOrigin() bool {
+	return h.chain.leftOrigin && !h.guard.policy.InsecureForwardHeaders
 }
 
 func (h *hop) method() string { return cmp.Or(h.req.Method, http.MethodGet) }
@@ -146,7 +169,7 @@ func (h *hop) checkHeaders() error {
 	h.filter = headerFilter{
 		policy:      &h.guard.policy,
 		req:         h.req,
-		crossOrigin: h.chain.leftOrigin,
+		crossOrigin: h.crossOrigin(),
 		maxReceived: h.guard.base.MaxResponseHeaderBytes,
 	}
 	if err := h.checkUpgrade(); err != nil {
@@ -182,9 +205,10 @@ func isWebSocket(upgrade []string) bool {
 // prepare makes the outgoing request. From here on, h.life must be released.
 func (h *hop) prepare() {
 	g := h.guard
-	h.route = route{dialer: g.dialer, origin: h.target.Origin, life: &h.life}
+	h.route = route{dialer: g.dialer, network: "tcp", origin: h.target.Origin, target: &h.target}
 	ctx := h.req.Context()
 	ctx = h.life.lease.Init(ctx, g.pool, &h.route, g.dialTimeout(ctx))
+	h.life.watchForStalls(h.limits.StallTimeout)
 	h.life.begin(ctx, h.chain.deadline)
 	h.trace = hopTrace{life: &h.life, filter: &h.filter, approver: &h.route}
 	ctx = h.trace.attach(hasBody(h.req))
@@ -192,19 +216,25 @@ func (h *hop) prepare() {
 	h.out = *h.req.WithContext(ctx)
 	h.out.URL, h.out.Host = h.target.URL(), h.host
 	h.filter.filterRequest(&h.out)
+	if g.settings.onDecision != nil {
+		h.dropped = h.filter.droppedFrom(&h.out)
+	}
 	if !g.base.DisableCompression && wantsCompression(&h.out) {
-		h.out.Header["Accept-Encoding"] = g.decoders.AcceptEncoding()
+		h.out.Header["Accept-Encoding"] = g.settings.decoders.AcceptEncoding()
 		h.decode = true
 	}
-	if isStreamed(h.req) {
-		h.stream = &stream{life: &h.life, filter: &h.filter, limit: g.policy.MaxRequestBytes, trailer: h.req.Trailer}
+	// To see an upload's progress, the stall watch needs even a body in memory wrapped.
+	if isStreamed(h.req) || hasBody(h.req) && h.life.stall != nil {
+		h.stream = &stream{life: &h.life, filter: &h.filter, limit: h.limits.MaxRequestBytes, trailer: h.req.Trailer}
 		h.stream.wrap(&h.out)
 	}
 }
 
 // send hands the outgoing request to net/http.
 func (h *hop) send() (*http.Response, error) {
-	if err := h.route.choose(&h.out, h.filter.upgrade); err != nil {
+	h.life.stall.begin(awaitingResponse)
+	defer h.life.stall.end(awaitingResponse)
+	if err := h.route.choose(&h.life, &h.out, h.filter.upgrade); err != nil {
 		closeBody(&h.out)
 		return nil, err
 	}
@@ -246,16 +276,25 @@ func (h *hop) limitBody(resp *http.Response) {
 		return
 	}
 	h.body = responseBody{life: &h.life, filter: &h.filter, origin: &h.target.Origin}
-	h.body.wrap(resp, h.guard.policy.MaxResponseBytes)
+	h.body.wrap(resp, h.limits.MaxResponseBytes)
 	if complete {
 		h.life.endResponse() // The body is wrapped only so that Close stops the upload.
 		return
 	}
 	if len(resp.Header["Content-Encoding"]) > 0 {
 		if required := coding.IsRequired(h.req.Context()); required || h.decode {
-			h.body.decode(h.guard.decoders, required)
+			h.body.decode(h.guard.settings.decoders, required)
 		}
 	}
+}
+
+func (h *hop) filterResponse(resp *http.Response) {
+	var before http.Header
+	if h.guard.settings.onDecision != nil {
+		before = maps.Clone(resp.Header)
+	}
+	h.filter.filterResponse(resp)
+	h.dropped = append(h.dropped, missing(before, resp.Header)...)
 }
 
 // checkRedirect does the work of Transport.CheckRedirect.
@@ -280,11 +319,11 @@ func (h *hop) checkRedirect() error {
 // report tells OnDecision about a hop that ended in err, and returns err.
 func (h *hop) report(err error) error {
 	if onDecision := h.guard.settings.onDecision; onDecision != nil {
-		if record := h.route.record.Load(); record != nil {
-			h.verdict.Merge(record.Verdict)
-		}
+		h.verdict.Merge(h.route.verdict())
 		d := newDecision(h.verdict, h.target.Origin, err)
 		d.Method, d.Hop = h.method(), h.chain.redirects
+		slices.Sort(h.dropped)
+		d.DroppedHeaders = strings.Join(slices.Compact(h.dropped), ",")
 		onDecision(h.req.Context(), d)
 	}
 	return withHost(err, h.target.Origin)

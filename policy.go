@@ -57,7 +57,9 @@ const (
 //	10.0.0.0/8  the literals and DNS answers in that prefix
 //	@private    RFC 1918, 100.64.0.0/10 and fc00::/7
 //	@loopback   loopback and this machine's own addresses
+//	@self       this machine's own addresses, without loopback
 //	@public     every public address (not in AllowPrivate)
+//	@any        every address that can be opened (AllowPrivate only)
 //
 // With no port, an Allow entry means the scheme's default port, and an entry of
 // the other lists means every port.
@@ -119,6 +121,10 @@ type Policy struct {
 	// Timeout is one deadline for the whole call: DNS, connecting, TLS, every
 	// redirect and both bodies. Default: 30 seconds.
 	Timeout time.Duration
+	// StallTimeout limits each wait for the server to make progress, for streams
+	// and large downloads that can have no Timeout. Connecting counts as one wait.
+	// A caller that is slow to read or write does not trip it. Default: none.
+	StallTimeout time.Duration
 	// MaxURLLength limits the bytes of a URL, after escaping. Default: 16 KiB.
 	MaxURLLength int
 	// MaxRequestBytes limits the request's body. Default: no limit.
@@ -145,6 +151,11 @@ type Policy struct {
 	// Even if they are listed, http.Client drops Authorization and Cookie on the
 	// way to another domain.
 	CrossOriginHeaders []string
+	// InsecureForwardHeaders leaves a redirect's headers to http.Client, for
+	// programs that cannot list them. The client keeps only Authorization, Cookie
+	// and their kin from other domains, so any other credential can be stolen by
+	// a redirect. RequestHeaders still applies.
+	InsecureForwardHeaders bool
 	// ResponseHeaders returns only these headers and trailers. A 3xx response
 	// keeps its Location, and a 101 its handshake headers. An empty non-nil list
 	// means none. Default: all.
@@ -267,6 +278,7 @@ func (p *Policy) setLimits() error {
 	errs := []error{
 		setLimit("MaxRedirects", &p.MaxRedirects, 5),
 		setLimit("Timeout", &p.Timeout, 30*time.Second),
+		setLimit("StallTimeout", &p.StallTimeout, 0),
 		setLimit("MaxURLLength", &p.MaxURLLength, 16<<10),
 		setLimit("MaxRequestBytes", &p.MaxRequestBytes, NoLimit),
 		setLimit("MaxResponseBytes", &p.MaxResponseBytes, 20<<20),
@@ -277,7 +289,7 @@ func (p *Policy) setLimits() error {
 }
 
 // compile validates and indexes the destination rules of an effective policy.
-func (p *Policy) compile(nat64 []netip.Prefix, isOwn func(netip.Addr) bool) (*dest.Rules, error) {
+func (p *Policy) compile(nat64 []netip.Prefix, isOwn func(netip.Addr) bool, refuseAddr func(string, netip.AddrPort) error) (*dest.Rules, error) {
 	rules, bad := dest.Compile(dest.Config{
 		Allow:         p.Allow,
 		Deny:          p.Deny,
@@ -291,19 +303,12 @@ func (p *Policy) compile(nat64 []netip.Prefix, isOwn func(netip.Addr) bool) (*de
 		MaxURLLength:  p.MaxURLLength,
 		NAT64Prefixes: nat64,
 		IsOwn:         isOwn,
+		RefuseAddr:    refuseAddr,
 	})
 	if bad != nil {
 		return nil, entryError(bad.Field, bad.Entry, bad.Fix)
 	}
 	return rules, nil
-}
-
-// deadline returns when a call that starts now must end, or zero for never.
-func (p *Policy) deadline() time.Time {
-	if p.Timeout == NoLimit {
-		return time.Time{}
-	}
-	return time.Now().Add(p.Timeout)
 }
 
 // isToken reports whether s is a method or a header name. HTTP allows '*' in

@@ -5,6 +5,32 @@ import (
 	"time"
 )
 
+// CompatPolicy returns a policy for the first step of a migration. The address
+// rules apply, and all else is as close to net/http as it can be: no limit on time,
+// bodies, URLs or lookups, 10 MiB of headers, 10 redirects and any port. Userinfo,
+// downgrades, WebSockets and cross-origin bodies are allowed, blocked DNS answers
+// are skipped, and a redirect's headers are left to [http.Client].
+//
+// Tighten it afterwards: it does not limit what a request can cost, and it lets a
+// redirect take headers such as X-Api-Key to any host.
+func CompatPolicy() Policy {
+	return Policy{
+		AllowBadPorts:          true,
+		AllowUserinfo:          true,
+		AllowUpgrade:           true,
+		SkipBlockedAnswers:     true,
+		MaxRedirects:           10,
+		AllowDowngrade:         true,
+		AllowCrossOriginBody:   true,
+		InsecureForwardHeaders: true,
+		Timeout:                NoLimit,
+		MaxURLLength:           NoLimit,
+		MaxResponseBytes:       NoLimit,
+		MaxResponseHeaderBytes: 10 << 20,
+		MaxLookups:             NoLimit,
+	}
+}
+
 // WebhookPolicy returns a policy for delivering webhooks: no redirects,
 // userinfo allowed, 15 seconds and a reply of 1 MiB.
 func WebhookPolicy() Policy {

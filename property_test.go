@@ -23,7 +23,7 @@ import (
 // The pools are small, so that entries, URLs and answers often meet.
 var (
 	someNames    = list{"a.example", "b.example", "x.a.example", "y.x.a.example"}
-	someLiterals = list{pub4, pub6, "10.0.0.5", "127.0.0.1", "fd00::1", "169.254.1.1"}
+	someLiterals = list{pub4, pub6, "10.0.0.5", "127.0.0.1", "fd00::1", "169.254.1.1", slowSelf.String()}
 	someAnswers  = addrs(slices.Concat(someLiterals, list{
 		pub4, pub4, pub4, pub6, pub6, "93.184.216.35", "10.1.0.1", "::1", "::ffff:10.0.0.5", "64:ff9b::a00:5", "64:ff9b::5db8:d822",
 		"169.254.169.254", "100.100.100.200", "fd00:ec2::254", "0.0.0.0", "224.0.0.1", "2002:a00:5::",
@@ -41,15 +41,26 @@ func drawHostEntry(t *rapid.T) slowEntry {
 
 func setEntries(keywords ...string) *rapid.Generator[slowEntry] {
 	return rapid.OneOf(rapid.Custom(drawHostEntry), rapid.Custom(func(t *rapid.T) slowEntry {
-		return slowEntry{block: pick(t, append(list{"@private", "@loopback", "10.0.0.0/16", "10.0.0.0/8", "169.254.0.0/16", "0.0.0.0/0", "2000::/3"}, keywords...)...)}
+		return slowEntry{block: pick(t, append(list{"@private", "@loopback", "@self", "10.0.0.0/16", "10.0.0.0/8", "169.254.0.0/16", "0.0.0.0/0", "2000::/3"}, keywords...)...)}
 	}))
 }
 
 func drawPolicy(t *rapid.T) slowPolicy {
 	p := slowPolicy{
 		deny:    rapid.SliceOfN(setEntries("@public"), 0, pick(t, 0, 1, 3)).Draw(t, "deny"),
-		private: rapid.SliceOfN(setEntries(), 0, 4).Draw(t, "private"),
+		private: rapid.SliceOfN(setEntries("@any"), 0, 4).Draw(t, "private"),
 		skip:    rapid.Bool().Draw(t, "skip"),
+
+		badPorts:       pick(t, false, false, true),
+		forwardHeaders: pick(t, false, false, true),
+		refusedPath:    pick(t, "", "", "", "/v1x", "/"),
+	}
+	if pick(t, false, false, true) {
+		p.refusedAddr = pick(t, addrs(someLiterals...)...)
+	}
+	for range pick(t, 0, 0, 0, 1, 4) {
+		p.networks = append(p.networks, pick(t, slowEntry{host: pub4}, slowEntry{block: "@public"}, slowEntry{block: "@private"},
+			slowEntry{block: "@loopback"}, slowEntry{block: "@self"}, slowEntry{block: "2000::/3"}, slowEntry{block: "10.0.0.0/16"}))
 	}
 	if rapid.Bool().Draw(t, "wide") { // so that long chains get through too
 		p.private = append(p.private, slowEntry{block: "@private"}, slowEntry{block: "0.0.0.0/0"})
@@ -111,6 +122,7 @@ func (s scenario) run(t *testing.T, p slowPolicy) (o outcome) {
 			}
 		}))
 		tr := w.guard(p.Policy())
+		p.setHooks(tr)
 		tr.Resolver = resolverFunc(func(_ context.Context, host string) ([]netip.Addr, error) { return s.answers[host], nil })
 		dial := tr.Base.DialContext
 		tr.Base.DisableKeepAlives, tr.Base.TLSClientConfig.ServerName = true, "any.example"
@@ -151,6 +163,7 @@ func check(t *testing.T, property func(*rapid.T)) {
 	if !given {
 		wantReason(t, errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", strconv.Itoa(scaled(1000))), flag.Set("rapid.nofailfile", "true")), allowed)
 	}
+	FakeInterfaces(t, func() ([]net.Addr, error) { return []net.Addr{&net.IPNet{IP: slowSelf.AsSlice()}}, nil })
 	rapid.Check(t, property)
 }
 
@@ -182,7 +195,7 @@ func TestPropertyGuardAgreesWithItsTwin(t *testing.T) {
 			}
 			first := s.chain[0]
 			same := u.scheme == first.scheme && u.port == first.port || first.scheme == "http" && first.port == 80 && u.scheme == "https" && u.port == 443
-			if left = left || u.host != first.host || !same; o.secrets[hop] == left {
+			if left = left || u.host != first.host || !same; o.secrets[hop] == (left && !p.forwardHeaders) {
 				rt.Fatalf("hop %d: left the first origin: %v, got a secret: %v", hop, left, o.secrets[hop])
 			}
 		}

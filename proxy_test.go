@@ -283,3 +283,35 @@ func (w *world) proxied(p Policy, rawURL string) (*Transport, *fakeProxy) {
 	}
 	return tr, proxy
 }
+
+func TestDialContextThroughAProxy(t *testing.T) {
+	for mode, target := range map[ProxyMode]string{ProxyPinned: pub4, InsecureProxyByName: "a.example", InsecureProxyResolves: "a.example"} {
+		for _, scheme := range proxySchemes {
+			inWorld(t, func(t *testing.T, w *world) {
+				w.Resolve("a.example", pub4)
+				w.sites("a.example")
+				tr, proxy := w.proxied(Policy{}, scheme+"://u:p@proxy.example:3128")
+				tr.ProxyMode = mode
+				want(t, "body", get(&http.Client{Transport: &http.Transport{DialContext: tr.DialContext, DisableKeepAlives: true}}, "http://a.example/").ok(t).body, "ok")
+				for address, reason := range map[string]Reason{"10.0.0.5:80": ReasonPrivateAddress, "proxy.example:3128": ReasonDenied} {
+					_, err := tr.DialContext(t.Context(), "tcp", address)
+					wantReason(t, err, reason)
+				}
+				wantList(t, "asked of the proxy", proxy.asked(), "u:p CONNECT "+target+":80")
+				want(t, "looked up", len(w.Lookups()) > 0, mode != InsecureProxyResolves)
+			})
+		}
+	}
+}
+
+func TestServerMaySpeakFirstThroughATunnel(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		tr := w.guard(Policy{})
+		tr.Proxy, tr.Base.DialContext = proxyAt("http://proxy.example"), scriptedPeer("HTTP/1.1 200 OK\r\n\r\nSSH-2.0\r\n")
+		conn, err := tr.DialContext(t.Context(), "tcp", pub4+":2222")
+		wantReason(t, err, allowed)
+		defer conn.Close()
+		banner, _ := io.ReadAll(conn)
+		want(t, "banner", string(banner), "SSH-2.0\r\n")
+	})
+}

@@ -9,8 +9,8 @@ import (
 var (
 	// ErrBlocked means that the policy refused the request. Trying again will not help.
 	ErrBlocked = errors.New("safehttp: blocked")
-	// ErrTimeout means that Policy.Timeout passed or, after [Redact], that any
-	// deadline did. Such an error is [context.DeadlineExceeded] too.
+	// ErrTimeout means that Policy.Timeout or StallTimeout passed or, after
+	// [Redact], that any deadline did. Such an error is [context.DeadlineExceeded] too.
 	ErrTimeout = errors.New("safehttp: timeout")
 	// ErrTooLarge means that the response body passed its cap. errors.As
 	// finds a [net/http.MaxBytesError] in such an error.
@@ -39,12 +39,13 @@ const (
 	ReasonScheme              Reason = "scheme"
 	ReasonUserinfo            Reason = "userinfo"
 	ReasonPort                Reason = "port"
-	ReasonNotAllowed          Reason = "not_allowed"    // no Allow entry matches
+	ReasonNotAllowed          Reason = "not_allowed"    // no Allow or Networks entry matches
 	ReasonPathTraversal       Reason = "path_traversal" // the path could leave its Allow entry
 	ReasonDenied              Reason = "denied"         // a Deny entry matches
 	ReasonPrivateAddress      Reason = "private_address"
 	ReasonUnroutableAddress   Reason = "unroutable_address" // unspecified, multicast or broadcast
 	ReasonMetadata            Reason = "metadata_endpoint"
+	ReasonCustom              Reason = "custom" // refused by Transport.RefuseURL or RefuseAddr
 	ReasonMethod              Reason = "method"
 	ReasonUpgrade             Reason = "upgrade"
 	ReasonRequestTooLarge     Reason = "request_too_large"
@@ -84,7 +85,7 @@ func (r Reason) class() error {
 	switch r {
 	case ReasonInvalidURL, ReasonURLTooLong, ReasonStrictURL, ReasonScheme, ReasonUserinfo,
 		ReasonPort, ReasonNotAllowed, ReasonPathTraversal, ReasonDenied,
-		ReasonPrivateAddress, ReasonUnroutableAddress, ReasonMetadata,
+		ReasonPrivateAddress, ReasonUnroutableAddress, ReasonMetadata, ReasonCustom,
 		ReasonMethod, ReasonUpgrade, ReasonRequestTooLarge,
 		ReasonRedirect, ReasonTooManyRedirects, ReasonDowngrade, ReasonCrossOriginBody, ReasonBrokenRedirectChain,
 		ReasonInvalidArgument, ReasonContentType, ReasonMediaDisabled:

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/textproto"
 	"net/url"
 	"slices"
@@ -26,6 +27,37 @@ func Redact(err error) error {
 	if err == nil {
 		return nil
 	}
+	return redact(err)
+}
+
+// ReasonOf returns the [Reason] that [Redact] would give err, or "" for nil.
+func ReasonOf(err error) Reason {
+	if err == nil {
+		return ""
+	}
+	return redact(err).Reason
+}
+
+// Conceal is like [Redact], but a name that was refused for its addresses gives
+// exactly the error of a name that does not exist. Otherwise, whoever chooses URLs
+// could use the difference to map your internal DNS.
+//
+// Such an error keeps nothing of err, so log err first. A program can still give
+// the difference away by its timing, for instance by retrying only one of the two.
+func Conceal(err error) error {
+	if err == nil {
+		return nil
+	}
+	e := redact(err)
+	_, notLiteral := netip.ParseAddr(e.Host)
+	refusedName := e.Is(ErrBlocked) && e.Addr.IsValid() && notLiteral != nil
+	if refusedName || e.Reason == ReasonDNS {
+		return &Error{Reason: ReasonDNS, Message: dnsMessage, Err: &net.DNSError{Err: "no such host", IsNotFound: true}}
+	}
+	return e
+}
+
+func redact(err error) *Error {
 	ours, ok := errors.AsType[*Error](err)
 	if !ok {
 		reason, message := classify(err)

@@ -87,9 +87,9 @@ func linkOf(resp *http.Response) *link {
 
 // chainOf returns the chain that req continues, or a new one if req is not a
 // redirect. It reports false if req is a redirect whose link has been lost.
-func chainOf(req *http.Request, p *Policy) (chain, bool) {
+func chainOf(req *http.Request, limits Limits) (chain, bool) {
 	if req.Response == nil {
-		return chain{deadline: p.deadline()}, true
+		return chain{deadline: limits.deadline()}, true
 	}
 	l := linkOf(req.Response)
 	if l == nil {

@@ -17,8 +17,8 @@ func closeBody(req *http.Request) {
 	}
 }
 
-func requestTooLarge(limit int64) *Error {
-	return newError(ReasonRequestTooLarge, fmt.Sprintf("the request is larger than %d bytes", limit), "raise Policy.MaxRequestBytes")
+func requestTooLarge(ctx context.Context, limit int64) *Error {
+	return newError(ReasonRequestTooLarge, fmt.Sprintf("the request is larger than %d bytes", limit), raiseHint(ctx, "MaxRequestBytes"))
 }
 
 // isStreamed reports whether req has a body that may block, or may be longer than it says.
@@ -104,11 +104,13 @@ func (b *requestBody) Read(p []byte) (int, error) {
 	if b.closed.Load() || s.life.ctx.Err() != nil {
 		return 0, http.ErrBodyReadAfterClose
 	}
+	s.life.stall.begin(readingUpload)
 	n, err := b.content.Read(p)
+	s.life.stall.end(readingUpload)
 	b.sent += int64(n)
 	switch {
 	case exceeds(b.sent, s.limit):
-		return 0, s.life.abort(requestTooLarge(s.limit))
+		return 0, s.life.abort(requestTooLarge(s.life.caller, s.limit))
 	case err == io.EOF:
 		s.filter.copySent(s.outTrailer, s.trailer)
 	case err != nil && !b.closed.Load():

@@ -5,6 +5,8 @@ package safehttp_test
 
 import (
 	"cmp"
+	"context"
+	"io"
 	"net/netip"
 	"net/url"
 	"regexp"
@@ -29,6 +31,9 @@ const (
 		168.63.129.16/32 fd00:ec2::/32 fd20:ce::254/128 fd00:42::42/128 fd00:a9fe:a9fe::1/128 fe80::a9fe:a9fe/128
 		100.96.0.96/32 fd00:c1::a9fe:a9fe/128 fd00:100::100:200/128`
 )
+
+// slowSelf is the address of the machine on which the twin runs. It is public.
+var slowSelf = netip.MustParseAddr("93.184.216.99")
 
 func slowInner(addr netip.Addr) netip.Addr {
 	if b := addr.As16(); within(addr, "64:ff9b::/96 ::ffff:0:0/96") {
@@ -109,9 +114,13 @@ func (e slowEntry) hasAddr(addr netip.Addr, port int) bool {
 	case "@private":
 		return within(addr, slowPrivate)
 	case "@loopback":
-		return within(addr, slowLoopback)
+		return within(addr, slowLoopback) || addr == slowSelf
 	case "@public":
 		return slowIsPublic(addr)
+	case "@self":
+		return addr == slowSelf
+	case "@any":
+		return true
 	}
 	return within(addr, e.block)
 }
@@ -123,8 +132,12 @@ func (e slowEntry) grants(u slowURL) bool {
 }
 
 type slowPolicy struct {
-	allow, deny, private []slowEntry
-	skip                 bool
+	allow, deny, private, networks []slowEntry
+	skip, badPorts, forwardHeaders bool
+
+	// What the hooks refuse, if anything.
+	refusedPath string
+	refusedAddr netip.Addr
 }
 
 func (p slowPolicy) Policy() Policy {
@@ -134,15 +147,28 @@ func (p slowPolicy) Policy() Policy {
 		}
 		return l
 	}
-	return Policy{Allow: texts(p.allow), Deny: texts(p.deny), AllowPrivate: texts(p.private), SkipBlockedAnswers: p.skip, AllowDowngrade: true}
+	return Policy{
+		Allow: texts(p.allow), Deny: texts(p.deny), AllowPrivate: texts(p.private), Networks: texts(p.networks),
+		SkipBlockedAnswers: p.skip, AllowBadPorts: p.badPorts, InsecureForwardHeaders: p.forwardHeaders, AllowDowngrade: true,
+	}
+}
+
+func (p slowPolicy) setHooks(tr *Transport) {
+	refuseIf := func(refused bool) error { return map[bool]error{true: io.ErrNoProgress}[refused] }
+	if p.refusedPath != "" {
+		tr.RefuseURL = func(_ context.Context, u *url.URL) error { return refuseIf(u.Path == p.refusedPath) }
+	}
+	if p.refusedAddr.IsValid() {
+		tr.RefuseAddr = func(_ string, to netip.AddrPort) error { return refuseIf(to.Addr() == p.refusedAddr) }
+	}
 }
 
 // allowsURL applies the rules for names, ports and paths. Port 25 stands for the bad ports.
 func (p slowPolicy) allowsURL(u slowURL) bool {
-	return u.host != "metadata.goog" &&
+	return u.host != "metadata.goog" && u.path != p.refusedPath &&
 		!slices.ContainsFunc(p.deny, func(e slowEntry) bool { return e.hasHost(u.host) && e.hasPort(u.port) }) &&
 		(len(p.allow) == 0 || slices.ContainsFunc(p.allow, func(e slowEntry) bool { return e.grants(u) })) &&
-		(u.port != 25 || slices.ContainsFunc(slices.Concat(p.allow, p.private), func(e slowEntry) bool { return e.hasHost(u.host) && e.port == "25" }))
+		(u.port != 25 || p.badPorts || slices.ContainsFunc(slices.Concat(p.allow, p.private), func(e slowEntry) bool { return e.hasHost(u.host) && e.port == "25" }))
 }
 
 func (p slowPolicy) allowsAddr(u slowURL, addr netip.Addr) bool {
@@ -150,9 +176,13 @@ func (p slowPolicy) allowsAddr(u slowURL, addr netip.Addr) bool {
 	if within(addr, slowClosed) || slices.ContainsFunc(p.deny, func(e slowEntry) bool { return e.hasAddr(addr, u.port) }) {
 		return false
 	}
-	return slowIsPublic(addr) || slices.ContainsFunc(p.private, func(e slowEntry) bool {
+	if addr == p.refusedAddr || p.networks != nil && !slices.ContainsFunc(p.networks, func(e slowEntry) bool { return e.hasAddr(addr, u.port) }) {
+		return false
+	}
+	local := within(addr, slowLoopback) || addr == slowSelf
+	return slowIsPublic(addr) && !local || slices.ContainsFunc(p.private, func(e slowEntry) bool {
 		return e.hasAddr(addr, u.port) ||
-			e.hasHost(u.host) && e.hasPort(u.port) && (within(addr, slowPrivate) || e.host == u.host && within(addr, slowLoopback))
+			e.hasHost(u.host) && e.hasPort(u.port) && (within(addr, slowPrivate) || e.host == u.host && local)
 	})
 }
 

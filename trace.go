@@ -3,6 +3,7 @@ package safehttp
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -11,9 +12,10 @@ import (
 	"github.com/safehttp/safehttp/internal/dial"
 )
 
-// A connApprover can refuse the connection that a request is about to use.
+// A connApprover can refuse the connection that a request is about to use. Its
+// error is an *Error.
 type connApprover interface {
-	approveConn(net.Conn, *dial.Record) *Error
+	approveConn(net.Conn, *dial.Record) error
 }
 
 // A hopTrace follows one request through net/http. Its hooks run on net/http's
@@ -45,10 +47,12 @@ func (t *hopTrace) gotConn(info httptrace.GotConnInfo) {
 	if record == nil {
 		return // The hook was inherited by a request that Base.DialContext made.
 	}
-	refusal := t.approver.approveConn(info.Conn, record)
-	if refusal == nil {
+	t.life.stall.progress()
+	err := t.approver.approveConn(info.Conn, record)
+	if err == nil {
 		return
 	}
+	refusal, _ := errors.AsType[*Error](err)
 	_ = t.life.abort(refusal)
 	// HTTP/2 looks at the context before it writes, but HTTP/1 does not.
 	if tlsConn, ok := info.Conn.(*tls.Conn); !ok || tlsConn.ConnectionState().NegotiatedProtocol != "h2" {
@@ -59,6 +63,7 @@ func (t *hopTrace) gotConn(info httptrace.GotConnInfo) {
 // got1xx counts a 1xx response against the limit on headers. net/http does not,
 // once anyone has set this hook.
 func (t *hopTrace) got1xx(status int, header textproto.MIMEHeader) error {
+	t.life.stall.progress()
 	tooLarge := t.filter.countReceived(http.Header(header))
 	t.filter.filterReceived(http.Header(header), status)
 	if tooLarge != nil {

@@ -2,14 +2,18 @@ package safehttp
 
 import (
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/safehttp/safehttp/internal/dest"
+	"github.com/safehttp/safehttp/internal/dial"
+	"github.com/safehttp/safehttp/internal/inforce/hook"
 )
 
 // A Transport is an [http.RoundTripper] that sends only what its [Policy]
@@ -20,8 +24,9 @@ import (
 // RoundTripper: it cannot see a redirect that something beneath it follows.
 //
 // The first use of a Transport freezes its configuration: it copies its fields,
-// and ignores later changes to them. It is then safe for concurrent use. If the
-// fields are invalid, every call fails with [ErrConfig].
+// and ignores later changes to them. It is then safe for concurrent use, and only
+// [Transport.SetPolicy] can change it. If the fields are invalid, every call fails
+// with [ErrConfig].
 //
 // Each Transport has its own pool of connections, so make one and reuse it.
 type Transport struct {
@@ -66,6 +71,31 @@ type Transport struct {
 	// ProxyMode says whether the proxy is given an address or a name.
 	ProxyMode ProxyMode
 
+	// RefuseURL and RefuseAddr are the program's own rules. They run after the
+	// policy's, and can only refuse. An error from either becomes [ErrBlocked] with
+	// [ReasonCustom]. errors.Is finds it, but its text is not in the message.
+	// CheckURL, CheckDestination and InsecureReportOnly treat them like Deny.
+	// Calls may be concurrent.
+	//
+	// RefuseURL is called once for each request, including each redirect, before
+	// any lookup. It gets the request's context, so it can apply a list for each
+	// tenant. u is a copy with the canonical host, without a final dot or a default
+	// port. From DialContext, u is tcp://host:port. It does not see Request.Host.
+	RefuseURL func(ctx context.Context, u *url.URL) error
+
+	// RefuseAddr is called for each IP literal and DNS answer that the policy
+	// allows, through a proxy too, and for the IPv4 address inside a NAT64 one. It
+	// has no context, because a connection serves many requests. It may be asked
+	// about an address more than once. A name's connections are reused without
+	// asking again, so call SetPolicy or CloseIdleConnections if its rule changes.
+	RefuseAddr func(host string, addr netip.AddrPort) error
+
+	// Decoders adds content codings, by name; an entry may replace gzip. The guard
+	// asks for them wherever it would ask for gzip, and applies its size limits and
+	// deadline on both sides of each. A decoder must bound its own memory. Package
+	// extras/decode has br, zstd and a faster gzip.
+	Decoders map[string]func(io.Reader) (io.ReadCloser, error)
+
 	// OnDecision is called once for each request, including each redirect,
 	// whether it was allowed or refused. The call comes when the response's
 	// headers have arrived or the request has failed. It is made on the caller's
@@ -73,14 +103,33 @@ type Transport struct {
 	OnDecision func(context.Context, Decision)
 
 	// InsecureReportOnly is for a gradual rollout. It lets through what Allow,
-	// Deny, Ports and the address classes refuse, and reports it to OnDecision.
-	// Everything else is still enforced, including metadata endpoints.
+	// Deny, Networks, Ports, the address classes, RefuseURL and RefuseAddr refuse,
+	// and reports it to OnDecision. Everything else is still enforced, including
+	// metadata endpoints.
 	InsecureReportOnly bool
 
-	once   sync.Once
-	used   atomic.Bool // set once frozen and err are
-	frozen *guard
-	err    error
+	mu     sync.Mutex // held while frozen is replaced
+	frozen atomic.Pointer[configuration]
+}
+
+// A configuration is what a Transport's fields amount to. If they are invalid, it
+// has err and no guard. It has no settings either, unless only the policy is wrong.
+type configuration struct {
+	settings *settings
+	guard    *guard
+	err      error
+}
+
+func init() {
+	hook.Inspect = func(transport any) (policy any, frozen bool, err error) {
+		t := transport.(*Transport)
+		frozen = t.frozen.Load() != nil
+		g, err := t.peek()
+		if err != nil {
+			return nil, frozen, err
+		}
+		return &g.given, frozen, nil
+	}
 }
 
 // Client returns a client that uses t and [Transport.CheckRedirect]. It does not
@@ -127,9 +176,44 @@ func (t *Transport) CheckRedirect(req *http.Request, _ []*http.Request) error {
 
 // CloseIdleConnections closes the connections that no request is using.
 func (t *Transport) CloseIdleConnections() {
-	if t.used.Load() && t.err == nil {
-		t.frozen.pool.CloseIdle()
+	if c := t.frozen.Load(); c != nil && c.guard != nil {
+		c.guard.pool.CloseIdle()
 	}
+}
+
+// SetPolicy replaces the policy, even while requests are running. If p is invalid,
+// it returns the error and changes nothing. Otherwise it freezes the other fields,
+// and the Policy field no longer matters.
+//
+// Once SetPolicy returns, no new request or redirect uses the old rules, or a
+// connection that was made under them. A request that is still waiting for a
+// connection is checked against the new destination rules too. One that already
+// has its connection finishes under the old limits, and so do WebSockets and the
+// connections from DialContext.
+//
+// Every host must then be dialed again, so call it only when the policy has changed.
+func (t *Transport) SetPolicy(p Policy) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	old := t.frozen.Load()
+	var next *configuration
+	switch {
+	case old == nil:
+		next = t.configure(p)
+	case old.settings == nil:
+		return old.err
+	default:
+		next = &configuration{settings: old.settings}
+		next.guard, next.err = newGuard(p, old.settings)
+	}
+	if next.err != nil {
+		return next.err
+	}
+	t.frozen.Store(next)
+	if old != nil && old.guard != nil {
+		old.guard.retire(next.guard)
+	}
+	return nil
 }
 
 // DialContext makes a tcp, tcp4 or tcp6 connection under the policy's host, port
@@ -138,8 +222,8 @@ func (t *Transport) CloseIdleConnections() {
 //
 // An Allow entry with no port allows the default ports of its schemes, and an
 // entry with a path allows nothing. Policy.Timeout limits the dial; nothing
-// limits or filters the traffic. With Proxy set, DialContext is a configuration
-// error.
+// limits or filters the traffic. If Proxy picks a proxy for https://address, the
+// connection is a tunnel through it.
 func (t *Transport) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	g, err := t.freeze()
 	if err != nil {
@@ -152,13 +236,14 @@ func (t *Transport) DialContext(ctx context.Context, network, address string) (n
 // refused when it is submitted. A URL that passes may still be refused when it
 // is fetched, because of its DNS answers or its redirects.
 //
-// CheckURL ignores InsecureReportOnly. Its error is an [*Error].
+// CheckURL ignores InsecureReportOnly, and gives RefuseURL an empty context. Its
+// error is an [*Error].
 func (t *Transport) CheckURL(rawURL string) error {
 	g, err := t.freeze()
 	if err != nil {
 		return err
 	}
-	target, err := g.checkRawURL(new(dest.Verdict), rawURL)
+	target, err := g.checkRawURL(context.Background(), new(dest.Verdict), rawURL)
 	return withHost(err, target.Origin)
 }
 
@@ -213,29 +298,62 @@ func (t *Transport) EffectivePolicy() (Policy, error) {
 
 // freeze returns the guard that is in force. The first call builds it.
 func (t *Transport) freeze() (*guard, error) {
-	t.once.Do(func() {
-		t.frozen, t.err = newGuard(t.Policy, t.copySettings())
-		t.used.Store(true)
-	})
-	return t.frozen, t.err
+	c := t.frozen.Load()
+	if c == nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if c = t.frozen.Load(); c == nil {
+			c = t.configure(t.Policy)
+			t.frozen.Store(c)
+		}
+	}
+	return c.guard, c.err
 }
 
 // peek returns the guard that is in force, or else the one that freeze would build.
 func (t *Transport) peek() (*guard, error) {
-	if t.used.Load() {
-		return t.freeze()
+	c := t.frozen.Load()
+	if c == nil {
+		c = t.configure(t.Policy)
 	}
-	return newGuard(t.Policy, t.copySettings())
+	return c.guard, c.err
 }
 
-func (t *Transport) copySettings() settings {
-	return settings{
-		base:       t.Base,
-		resolver:   t.Resolver,
-		nat64:      t.NAT64Prefixes,
+// configure validates and copies the fields, with p as the policy.
+func (t *Transport) configure(p Policy) *configuration {
+	c := new(configuration)
+	if c.settings, c.err = t.copySettings(); c.err == nil {
+		c.guard, c.err = newGuard(p, c.settings)
+	}
+	return c
+}
+
+func (t *Transport) copySettings() (*settings, error) {
+	base, err := copyBase(t.Base, new(Policy))
+	if err != nil {
+		return nil, err
+	}
+	if t.ProxyMode < ProxyPinned || t.ProxyMode > InsecureProxyResolves {
+		return nil, configError("Transport.ProxyMode", "write ProxyPinned, InsecureProxyByName or InsecureProxyResolves")
+	}
+	decoders, err := newDecoders(t.Decoders)
+	if err != nil {
+		return nil, err
+	}
+	resolver := t.Resolver
+	if resolver == nil {
+		resolver = net.DefaultResolver
+	}
+	return &settings{
+		base:       base,
+		lookups:    dial.NewLookups(resolver.LookupNetIP),
+		decoders:   decoders,
+		nat64:      slices.Clone(t.NAT64Prefixes),
 		proxy:      t.Proxy,
 		proxyMode:  t.ProxyMode,
+		refuseURL:  t.RefuseURL,
+		refuseAddr: t.RefuseAddr,
 		onDecision: t.OnDecision,
 		reportOnly: t.InsecureReportOnly,
-	}
+	}, nil
 }

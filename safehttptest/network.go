@@ -25,10 +25,12 @@ import (
 	"testing"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/inforce"
 )
 
 // A Network is a set of fake hosts and their DNS records. It is safe for concurrent use.
 type Network struct {
+	fatalf func(format string, args ...any)
 	errorf func(format string, args ...any) // reports misuse and handler panics
 	ca     *authority
 	server *server
@@ -50,6 +52,7 @@ type Network struct {
 func NewNetwork(t testing.TB) *Network {
 	n := &Network{
 		errorf:   log.Printf,
+		fatalf:   log.Printf,
 		ca:       newAuthority(),
 		answers:  map[string][]netip.Addr{},
 		handlers: map[string]http.Handler{},
@@ -57,7 +60,7 @@ func NewNetwork(t testing.TB) *Network {
 		lastAddr: netip.MustParseAddr("93.184.0.0"),
 	}
 	if t != nil {
-		n.errorf = t.Errorf
+		n.errorf, n.fatalf = t.Errorf, t.Fatalf
 		t.Cleanup(n.Close)
 	}
 	n.server = newServer(n)
@@ -144,19 +147,40 @@ func (n *Network) setAnswersLocked(name string, addrs []netip.Addr) {
 // Its Base also works alone, as a plain transport on this network. A host that
 // acts as a proxy can reach other hosts with Base.DialContext.
 func (n *Network) Transport(p safehttp.Policy) *safehttp.Transport {
-	t := &safehttp.Transport{
-		Policy:   p,
-		Resolver: resolver{n},
-		Base: &http.Transport{
-			DialContext:       n.dial,
-			TLSClientConfig:   &tls.Config{RootCAs: n.ca.roots},
-			ForceAttemptHTTP2: true,
-		},
+	t := &safehttp.Transport{Policy: p, Base: &http.Transport{ForceAttemptHTTP2: true}}
+	n.connect(t)
+	return t
+}
+
+// Attach puts a Transport that your own code has built on this network, so that a
+// test exercises the real configuration. Call it before t's first use; afterwards,
+// it fails the test.
+//
+// It replaces t.Resolver, and gives t a copy of its Base that dials this network
+// and trusts its certificates. Every other setting stays.
+func (n *Network) Attach(t *safehttp.Transport) {
+	if inforce.IsFrozen(t) {
+		n.fatalf("safehttptest: Attach: the Transport has already been used, so it would stay on the real network")
+		return
 	}
+	if t.Base == nil {
+		t.Base = &http.Transport{ForceAttemptHTTP2: true}
+	} else {
+		t.Base = t.Base.Clone()
+	}
+	n.connect(t)
+}
+
+// connect changes t, and its Base in place.
+func (n *Network) connect(t *safehttp.Transport) {
+	t.Resolver, t.Base.DialContext = resolver{n}, n.dial
+	if t.Base.TLSClientConfig == nil {
+		t.Base.TLSClientConfig = new(tls.Config)
+	}
+	t.Base.TLSClientConfig.RootCAs = n.ca.roots
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.guards = append(n.guards, t)
-	return t
 }
 
 // Lookups returns the names that were resolved, in order.

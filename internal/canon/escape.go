@@ -24,9 +24,13 @@ func EscapeQuery(query string) (string, bool) {
 // encodes it anew. That turns "/a%2Fb c" into "/a/b%20c", which is another path.
 func EscapePath(path string) string {
 	return escape(path, func(i int) bool {
-		c := path[i]
-		return c <= ' ' || c > '~' || strings.IndexByte("\"#<>?\\^`{|}", c) >= 0 || isStrayPercent(path, i)
+		return needsEscape(path[i], "\"#<>?\\^`{|}") || isStrayPercent(path, i)
 	})
+}
+
+// needsEscape reports whether c is in set, or is not a visible ASCII character.
+func needsEscape(c byte, set string) bool {
+	return c <= ' ' || c > '~' || strings.IndexByte(set, c) >= 0
 }
 
 // isStrayPercent reports whether s[i] is a '%' that begins no escape.

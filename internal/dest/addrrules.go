@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 type addrRules struct {
 	nat64        ipclass.NAT64
 	isOwn        func(netip.Addr) bool
+	refuseAddr   func(string, netip.AddrPort) error // may be nil
 	deny         *rules.Set
 	allowPrivate *rules.Set
 	networks     *rules.Set // nil allows any address
@@ -36,6 +38,23 @@ func (r *addrRules) judge(o Origin, addr netip.Addr) (entry string, refusal *Ref
 		refusal.Addr = addr
 	}
 	return entry, refusal
+}
+
+// judgeWithHook is judge followed by the program's own rule, which can only refuse.
+func (r *addrRules) judgeWithHook(o Origin, addr netip.Addr) (string, *Refusal) {
+	entry, refusal := r.judge(o, addr)
+	if refusal != nil || r.refuseAddr == nil {
+		return entry, refusal
+	}
+	// As with Deny, a NAT64 address is refused if either of its forms is.
+	for _, form := range slices.Compact([]netip.Addr{addr, r.nat64.Unwrap(addr)}) {
+		if err := r.refuseAddr(o.Host.Name, netip.AddrPortFrom(form, o.Port)); err != nil {
+			refusal := refuseCustom("Transport.RefuseAddr", err)
+			refusal.Addr = addr
+			return "", refusal
+		}
+	}
+	return entry, nil
 }
 
 func (r *addrRules) judgeClassified(o Origin, p classified) (string, *Refusal) {
@@ -110,13 +129,16 @@ func addrEntry(list *rules.Set, p classified, port uint16) string {
 	if p.own || p.block.Class == ipclass.Loopback {
 		entry = cmp.Or(entry, list.Keyword(rules.Loopback))
 	}
+	if p.own && p.block.Class != ipclass.Loopback {
+		entry = cmp.Or(entry, list.Keyword(rules.Self))
+	}
 	if p.block.Class == ipclass.Private {
 		entry = cmp.Or(entry, list.Keyword(rules.Private))
 	}
 	if p.block.Class == ipclass.Public {
 		entry = cmp.Or(entry, list.Keyword(rules.Public))
 	}
-	return entry
+	return cmp.Or(entry, list.Keyword(rules.Any))
 }
 
 func refuseDenied(entry string) *Refusal {

@@ -26,7 +26,7 @@ func Compile(c Config) (*Rules, *BadEntry) {
 	if bad != nil {
 		return nil, bad
 	}
-	deny, bad := parseList("Policy.Deny", c.Deny, validateHostOnly)
+	deny, bad := parseList("Policy.Deny", c.Deny, validateDeny)
 	if bad != nil {
 		return nil, bad
 	}
@@ -40,7 +40,7 @@ func Compile(c Config) (*Rules, *BadEntry) {
 	}
 
 	r := &Rules{config: c}
-	r.addrs = addrRules{nat64: v.nat64, isOwn: c.IsOwn, deny: rules.NewSet(deny), allowPrivate: rules.NewSet(private)}
+	r.addrs = addrRules{nat64: v.nat64, isOwn: c.IsOwn, refuseAddr: c.RefuseAddr, deny: rules.NewSet(deny), allowPrivate: rules.NewSet(private)}
 	if networks != nil {
 		r.addrs.networks = rules.NewSet(networks)
 	}
@@ -114,6 +114,8 @@ func (v *validator) validateAllowPrivate(e rules.Entry) error {
 
 func (v *validator) validateNetwork(e rules.Entry) error {
 	switch {
+	case e.Keyword == rules.Any:
+		return errAny
 	case e.Keyword == "" && !addresses(e).IsValid():
 		return errors.New("this list matches addresses; write a name in Allow")
 	case e.Scheme != "" || e.Path != "" || e.Port != 0 || e.AnyPort:
@@ -130,6 +132,15 @@ var errTranslated = errors.New("a NAT64 address is judged as the IPv4 address in
 func (v *validator) isTranslated(block netip.Prefix) bool {
 	translator, ok := v.nat64.Prefix(block.Addr())
 	return ok && translator.Bits() <= block.Bits()
+}
+
+var errAny = errors.New("only AllowPrivate takes @any; write @public, @private, @loopback or @self")
+
+func validateDeny(e rules.Entry) error {
+	if e.Keyword == rules.Any {
+		return errAny
+	}
+	return validateHostOnly(e)
 }
 
 func validateHostOnly(e rules.Entry) error {

@@ -17,6 +17,8 @@ type Config struct {
 
 	// IsOwn reports whether an address belongs to this machine.
 	IsOwn func(netip.Addr) bool
+	// RefuseAddr is the program's own rule for addresses. It may be nil.
+	RefuseAddr func(host string, addr netip.AddrPort) error
 }
 
 // A BadEntry is a mistake in one of a Config's lists.

@@ -24,12 +24,13 @@ const (
 	PrivateAddress    Reason = "private_address"
 	UnroutableAddress Reason = "unroutable_address"
 	Metadata          Reason = "metadata_endpoint"
+	Custom            Reason = "custom"
 )
 
 // waivable reports whether report-only mode lets such a refusal through.
 func (r Reason) waivable() bool {
 	switch r {
-	case NotAllowed, PathTraversal, Denied, Port, PrivateAddress:
+	case NotAllowed, PathTraversal, Denied, Port, PrivateAddress, Custom:
 		return true
 	default:
 		return false
@@ -44,12 +45,22 @@ type Refusal struct {
 	Reason  Reason
 	Message string // safe to show to whoever chose the URL
 
-	Host string     // set only if it is not the URL's host
-	Addr netip.Addr // the address that was judged, if any
-	Rule string     // the entry or range that decided
-	Hint string     // the setting that would allow the destination
+	Host  string     // set only if it is not the URL's host
+	Addr  netip.Addr // the address that was judged, if any
+	Rule  string     // the entry or range that decided
+	Hint  string     // the setting that would allow the destination
+	Cause error      // the program's own error, for Custom
 
 	opener opener
+}
+
+// refuseCustom turns the error of one of the program's hooks into a refusal. The
+// error's text is the program's, and may not be fit for whoever chose the URL.
+func refuseCustom(hook string, cause error) *Refusal {
+	if cause == nil {
+		return nil
+	}
+	return &Refusal{Reason: Custom, Message: "the destination is not allowed", Rule: hook, Cause: cause}
 }
 
 // maxHintAddrs bounds a hint, since an attacker chooses the number of answers.

@@ -120,7 +120,15 @@ func (r *Rules) checkEndpoint(v *Verdict, o Origin, path string) *Refusal {
 	if refusal := r.checkAllow(v, o, path); refusal != nil {
 		return refusal
 	}
-	return r.checkPort(v, o)
+	if refusal := r.checkPort(v, o); refusal != nil {
+		return refusal
+	}
+	// The program's own rule comes after all of ours.
+	if r.config.RefuseAddr != nil && o.FixedAddrs() != nil {
+		_, refusal := r.Vet(v, o, o.FixedAddrs(), SkipBlocked)
+		return refusal
+	}
+	return nil
 }
 
 // checkHost applies Deny and the metadata list, and also the address rules if
@@ -135,7 +143,7 @@ func (r *Rules) checkHost(v *Verdict, o Origin) *Refusal {
 		return refusal
 	}
 	if o.Host.IsLocalhost() {
-		_, refusal := r.Vet(v, o, loopbacks, SkipBlocked)
+		_, refusal := vet(v, o, loopbacks, SkipBlocked, r.addrs.judge)
 		return refusal
 	}
 	return nil
@@ -283,13 +291,17 @@ const (
 
 // Vet judges every address of o's host, and returns those that may be dialed.
 func (r *Rules) Vet(v *Verdict, o Origin, answers []netip.Addr, onBlocked OnBlocked) (Vetted, *Refusal) {
+	return vet(v, o, answers, onBlocked, r.addrs.judgeWithHook)
+}
+
+func vet(v *Verdict, o Origin, answers []netip.Addr, onBlocked OnBlocked, judge func(Origin, netip.Addr) (string, *Refusal)) (Vetted, *Refusal) {
 	var (
 		allowed, waivable          []netip.Addr
 		firstWaivable, firstClosed *Refusal
 		openers                    []opener
 	)
 	for _, addr := range answers {
-		entry, refusal := r.addrs.judge(o, addr)
+		entry, refusal := judge(o, addr)
 		switch {
 		case refusal == nil:
 			if allowed == nil {

@@ -3,6 +3,7 @@ package dest
 import (
 	"cmp"
 	"net/url"
+	"strings"
 
 	"github.com/safehttp/safehttp/internal/canon"
 	"github.com/safehttp/safehttp/internal/rules"
@@ -26,7 +27,7 @@ func parseOrigin(u *url.URL) (Target, *Refusal) {
 		return Target{}, Invalid("it is missing")
 	}
 	if !IsHTTP(u.Scheme) {
-		return Target{}, &Refusal{Reason: Scheme, Message: "the URL must begin with https:// or http://"}
+		return Target{}, &Refusal{Reason: Scheme, Message: canon.ErrScheme.Error()}
 	}
 	// net/http sends an Opaque, or a Path with no leading slash, as the whole
 	// request target. That can name another host than the one that is checked.
@@ -72,6 +73,14 @@ func (t *Target) URL() *url.URL {
 	canonical := *t.parsed
 	canonical.Host, canonical.RawQuery = t.Authority, t.query
 	return &canonical
+}
+
+// CanonicalURL returns a copy of the URL that has only one spelling for each
+// origin: the host is canonical, with no final dot and no default port.
+func (t *Target) CanonicalURL() *url.URL {
+	u := *t.URL()
+	u.Host = strings.TrimPrefix(t.Origin.String(), t.Origin.Scheme+"://")
+	return &u
 }
 
 // length returns the size of the URL once it is escaped.

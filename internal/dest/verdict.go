@@ -27,6 +27,11 @@ func (v *Verdict) enforce(refusal *Refusal) *Refusal {
 	return nil
 }
 
+// EnforceURLHook turns the result of the program's RefuseURL hook into a refusal.
+func (v *Verdict) EnforceURLHook(err error) *Refusal {
+	return v.enforce(refuseCustom("Transport.RefuseURL", err))
+}
+
 // Merge adds what a later check of the addresses found.
 func (v *Verdict) Merge(later Verdict) {
 	v.Addr = cmp.Or(later.Addr, v.Addr)

@@ -24,3 +24,9 @@ func (v Vetted) Port() uint16 { return v.port }
 func (v Vetted) Contains(to netip.AddrPort) bool {
 	return to.Port() == v.port && slices.Contains(v.addrs, to.Addr().Unmap())
 }
+
+// Only returns v without any address but addr.
+func (v Vetted) Only(addr netip.Addr) Vetted {
+	v.addrs = slices.DeleteFunc(v.Addrs(), func(other netip.Addr) bool { return other != addr })
+	return v
+}

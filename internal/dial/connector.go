@@ -22,6 +22,9 @@ var ErrProxyItself = errors.New("the destination is the proxy itself")
 type Connector struct {
 	// Base supplies DialContext, TLSClientConfig and the hooks for CONNECT.
 	Base *http.Transport
+	// Bare is set for connections that need not carry HTTP or TLS, so that the
+	// server may be the first to speak.
+	Bare bool
 }
 
 // Connect connects to one of the vetted addresses, and reports which. It goes
@@ -84,17 +87,24 @@ func (c Connector) tunnel(ctx context.Context, proxy *url.URL, address string, a
 		return nil, ErrProxyItself
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	var early []byte
 	if dest.IsHTTP(proxy.Scheme) {
-		err = httpConnect(ctx, c.Base, conn, proxy, address)
+		early, err = httpConnect(ctx, c.Base, conn, proxy, address)
 	} else {
 		err = socksConnect(conn, proxy, address)
 	}
 	if !stop() {
 		return nil, proxyConnectError(ctx.Err())
 	}
+	if err == nil && len(early) > 0 && !c.Bare {
+		err = errors.New("the proxy sent data after its answer to CONNECT")
+	}
 	if err != nil {
 		_ = conn.Close()
 		return nil, &TunnelError{Err: err}
+	}
+	if len(early) > 0 {
+		return &prefixedConn{conn, early}, nil
 	}
 	return conn, nil
 }

@@ -48,6 +48,7 @@ type Pool struct {
 	sockets    int            // the sum of len(host.conns)
 	checks     int            // the socket checks that have been saved up
 	orphans    int            // the sum of host.orphans
+	retired    bool           // the pool keeps no more connections
 	closers    []func()       // to be run once mu is released
 }
 
@@ -86,6 +87,17 @@ func (p *Pool) CloseIdle() {
 		} else {
 			p.closers = append(p.closers, h.closer())
 		}
+	}
+}
+
+// Retire closes every connection, as soon as no request is using it. Requests
+// that still come are served, over connections that are not kept.
+func (p *Pool) Retire() {
+	p.mu.Lock()
+	defer p.unlock()
+	p.retired = true
+	for _, h := range p.hosts {
+		p.retire(h)
 	}
 }
 
@@ -158,11 +170,13 @@ func (p *Pool) hostFor(key hostKey, forwardTo *url.URL) *host {
 	if key.origin.Scheme == "https" && !key.upgrade && t.Protocols.HTTP2() {
 		t.MaxResponseHeaderBytes += http2HeaderSlack
 	}
-	h := &host{key: key, transport: t, conns: map[net.Conn]*Record{}}
+	h := &host{key: key, transport: t, conns: map[net.Conn]*Record{}, retired: p.retired}
 	if p.knownHTTP2[key] {
 		h.protocol = http2
 	}
-	p.hosts[key] = h
+	if !p.retired {
+		p.hosts[key] = h
+	}
 	return h
 }
 

@@ -47,36 +47,35 @@ func isProxyFault(err error) bool {
 	return unreachable || errors.Is(err, errProxyCredentials) || errors.Is(err, ErrProxyItself)
 }
 
-// httpConnect asks the HTTP proxy on conn for a tunnel to address.
-func httpConnect(ctx context.Context, base *http.Transport, conn net.Conn, proxy *url.URL, address string) error {
+// httpConnect asks the HTTP proxy on conn for a tunnel to address. It returns the
+// bytes of the tunnel that arrived together with the answer.
+func httpConnect(ctx context.Context, base *http.Transport, conn net.Conn, proxy *url.URL, address string) (early []byte, err error) {
 	req, err := connectRequest(ctx, base, proxy, address)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := req.Write(conn); err != nil {
-		return err
+		return nil, err
 	}
 	reply := bufio.NewReader(io.LimitReader(conn, maxProxyReply))
 	resp, err := http.ReadResponse(reply, req) //nolint:bodyclose // The body is the tunnel, and Close would drain it.
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if hook := base.OnProxyConnectResponse; hook != nil {
 		if err := hook(ctx, proxy, req, resp); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	switch {
 	case resp.StatusCode == http.StatusProxyAuthRequired:
-		return fmt.Errorf("%w, with status %d", errProxyCredentials, resp.StatusCode)
+		return nil, fmt.Errorf("%w, with status %d", errProxyCredentials, resp.StatusCode)
 	case retryafter.IsPermanent(resp.StatusCode):
-		return fmt.Errorf("%w CONNECT, with status %d", ErrProxyRefused, resp.StatusCode)
+		return nil, fmt.Errorf("%w CONNECT, with status %d", ErrProxyRefused, resp.StatusCode)
 	case resp.StatusCode/100 != 2:
-		return fmt.Errorf("the proxy answered CONNECT with status %d", resp.StatusCode)
-	case reply.Buffered() > 0: // In HTTP and TLS, the client speaks first.
-		return errors.New("the proxy sent data after its answer to CONNECT")
+		return nil, fmt.Errorf("the proxy answered CONNECT with status %d", resp.StatusCode)
 	}
-	return nil
+	return reply.Peek(reply.Buffered())
 }
 
 func connectRequest(ctx context.Context, base *http.Transport, proxy *url.URL, address string) (*http.Request, error) {

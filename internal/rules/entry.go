@@ -19,6 +19,8 @@ const (
 	Private  = "@private"
 	Loopback = "@loopback"
 	Public   = "@public"
+	Self     = "@self"
+	Any      = "@any"
 )
 
 // An Entry is one line of a list. It has a Keyword, a Prefix or a Host; the
@@ -43,7 +45,7 @@ func Parse(text string) (Entry, error) {
 	switch lower := strings.ToLower(s); {
 	case s == "":
 		return e, errors.New("remove the empty entry")
-	case lower == Private, lower == Loopback, lower == Public:
+	case lower == Private, lower == Loopback, lower == Public, lower == Self, lower == Any:
 		e.Keyword = lower
 		return e, nil
 	case lower == "private", lower == "loopback":
@@ -51,7 +53,7 @@ func Parse(text string) (Entry, error) {
 	case lower == "public", lower == "external", s == "*":
 		return e, errors.New(`leave Allow nil to allow every public host, or write "@public" in Deny to refuse them all`)
 	case s[0] == '@':
-		return e, errors.New("write @private, @loopback or @public, with no port")
+		return e, errors.New("write @any, @self, @private, @loopback or @public, with no port")
 	case strings.ContainsAny(s[:1]+s[len(s)-1:], "\"'`"):
 		return e, errors.New("write it without the quotes")
 	case hasSeparator(s):
