@@ -72,8 +72,9 @@ func (c *call) send(ctx context.Context) (*http.Response, error) {
 	if err := c.config.fixed.CheckFirstURL(req.URL); err != nil {
 		return nil, err
 	}
+	c.config.checked.WithholdSecrets(req)
 	c.redirects = []Redirect{} // In JSON, that is [] and not null.
-	client := http.Client{Transport: c.config.transport, CheckRedirect: c.checkRedirect}
+	client := http.Client{Transport: c.config.binding.Transport(), CheckRedirect: c.checkRedirect}
 	resp, err := client.Do(req)
 	if err != nil {
 		return nil, withContextError(ctx, err)
@@ -88,13 +89,10 @@ func (c *call) checkRedirect(next *http.Request, via []*http.Request) error {
 	if len(via) > c.maxRedirects {
 		return &safehttp.Error{Reason: safehttp.ReasonTooManyRedirects, Message: fmt.Sprintf("stopped after %d redirects", c.maxRedirects)}
 	}
-	if err := c.config.fixed.CheckScheme(next.URL); err != nil {
-		return err
-	}
 	c.dropCredentials(next)
 	from := via[len(via)-1].URL
 	c.redirects = append(c.redirects, Redirect{From: displayURL(from), To: displayURL(next.URL), Status: next.Response.StatusCode})
-	return c.config.transport.CheckRedirect(next, via)
+	return c.config.binding.CheckRedirect(next, via)
 }
 
 // dropCredentials removes the caller's credentials from a redirect. Fixed

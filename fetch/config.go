@@ -13,22 +13,13 @@ var (
 	toolMethods = []string{http.MethodGet, http.MethodHead, http.MethodPost}
 )
 
-// A config is a checked copy of a Tool's fields. Header names in it are canonical.
+// A config is a Tool's fields, checked against the policy that was in force
+// when a call began. Header names in it are canonical.
 type config struct {
-	transport *safehttp.Transport
-	policy    safehttp.Policy // with its defaults filled in
-	fixed     *secret.Headers
-}
-
-func newConfig(transport *safehttp.Transport, policy safehttp.Policy, header http.Header) (*config, error) {
-	if err := transport.ValidateEnforcing(); err != nil {
-		return nil, err
-	}
-	fixed, err := secret.Check(headerField, header, &policy, transport.Policy.Schemes != nil)
-	if err != nil {
-		return nil, err
-	}
-	return &config{transport: transport, policy: policy, fixed: fixed}, nil
+	binding *secret.Binding
+	checked *secret.Config
+	policy  *safehttp.Policy // that of checked
+	fixed   *secret.Headers  // those of checked
 }
 
 // methods returns the methods that the caller may use.

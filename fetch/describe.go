@@ -12,7 +12,7 @@ import (
 
 // describe returns the text of Tool.Describe.
 func describe(c *config) string {
-	p := &c.policy
+	p := c.policy
 	schemes := p.Schemes
 	if c.fixed.HTTPSOnly() {
 		schemes = []string{"https"}

@@ -7,12 +7,14 @@ import (
 
 	"github.com/safehttp/safehttp"
 	"github.com/safehttp/safehttp/internal/fault"
+	"github.com/safehttp/safehttp/internal/secret"
 )
 
 // A Tool fetches URLs for an untrusted caller. It keeps no cookies.
 //
 // A Tool copies its fields at first use, and is then safe for concurrent use.
-// If they are invalid, every call fails with [safehttp.ErrConfig].
+// If they are invalid, every call fails with [safehttp.ErrConfig]. They are
+// checked again after [safehttp.Transport.SetPolicy].
 type Tool struct {
 	// Transport is required. It must not be report-only or skip certificate checks.
 	Transport *safehttp.Transport
@@ -24,14 +26,14 @@ type Tool struct {
 	// sent to any URL that the policy allows, but does not follow a redirect to
 	// another origin. A response header of the same name is dropped.
 	//
-	// A Tool that holds a secret needs a Policy.Allow, and refuses http unless
-	// Policy.Schemes is set. Its caller cannot put a user name in the URL, and
-	// can set only the headers on the cross-origin list.
+	// A Tool that holds a secret needs a Policy.Allow, cannot be used with
+	// Policy.InsecureForwardHeaders, and refuses http unless Policy.Schemes is
+	// set. Its caller cannot put a user name in the URL, and can set only the
+	// headers on the cross-origin list.
 	Header http.Header
 
-	once   sync.Once
-	frozen *config
-	err    error
+	once    sync.Once
+	binding *secret.Binding // nil if Transport was
 }
 
 // Validate returns the configuration error, if there is one, so that a program
@@ -41,13 +43,7 @@ func (t *Tool) Validate() error {
 	if t.Transport == nil {
 		return missingTransport()
 	}
-	// EffectivePolicy freezes a Transport, so it is called on a stand-in.
-	policy, err := (&safehttp.Transport{Policy: t.Transport.Policy}).EffectivePolicy()
-	if err != nil {
-		return err
-	}
-	_, err = newConfig(t.Transport, policy, t.Header)
-	return err
+	return secret.Bind(headerField, t.Transport, t.Header).Validate()
 }
 
 // Get fetches url within the policy's limits, following the redirects that the
@@ -112,21 +108,21 @@ func (t *Tool) Describe() string {
 	return describe(c)
 }
 
-// config returns the configuration, which the first call freezes.
+// config returns the configuration for one call. The first call freezes t's fields.
 func (t *Tool) config() (*config, error) {
-	t.once.Do(func() { t.frozen, t.err = t.freeze() })
-	return t.frozen, t.err
-}
-
-func (t *Tool) freeze() (*config, error) {
-	if t.Transport == nil {
+	t.once.Do(func() {
+		if t.Transport != nil {
+			t.binding = secret.Bind(headerField, t.Transport, t.Header)
+		}
+	})
+	if t.binding == nil {
 		return nil, missingTransport()
 	}
-	policy, err := t.Transport.EffectivePolicy()
+	current, err := t.binding.Current()
 	if err != nil {
 		return nil, err
 	}
-	return newConfig(t.Transport, policy, t.Header)
+	return &config{binding: t.binding, checked: current, policy: &current.Policy, fixed: current.Headers}, nil
 }
 
 func missingTransport() error {

@@ -59,6 +59,9 @@ func Check(field Field, header http.Header, policy *safehttp.Policy, schemesSet 
 	if policy.Allow == nil {
 		return nil, field.errorf("%s is a secret and would go to any host; set Policy.Allow", h.secrets[0])
 	}
+	if policy.InsecureForwardHeaders {
+		return nil, field.errorf("%s is a secret and would follow a redirect to another host; turn Policy.InsecureForwardHeaders off", h.secrets[0])
+	}
 	h.httpsOnly = !schemesSet
 	return h, nil
 }
