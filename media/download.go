@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/coding"
 	"github.com/safehttp/safehttp/internal/fault"
 )
 
@@ -17,7 +17,8 @@ func download(ctx context.Context, c *config, w io.Writer, rawURL string) (*File
 	if isBucketLink(rawURL) {
 		return nil, &safehttp.Error{Reason: safehttp.ReasonScheme, Message: "a gs:// link can be passed on, but not downloaded"}
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, rawURL, nil)
+	// Encoded bytes would hide the file's type and size.
+	req, err := http.NewRequestWithContext(coding.Require(ctx), http.MethodGet, rawURL, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -54,13 +55,11 @@ func download(ctx context.Context, c *config, w io.Writer, rawURL string) (*File
 
 // checkHeaders makes the checks that do not need the body.
 func checkHeaders(c *config, resp *http.Response, label mediaType) error {
-	switch {
-	case resp.StatusCode/100 != 2:
-		return &safehttp.Error{Reason: safehttp.ReasonStatus, Message: fmt.Sprintf("the server answered with status %d", resp.StatusCode)}
-	case resp.StatusCode == http.StatusPartialContent:
-		return &safehttp.Error{Reason: safehttp.ReasonStatus, Message: "the server sent part of the file (status 206)"}
-	case isEncoded(resp.Header):
-		return &safehttp.Error{Reason: safehttp.ReasonHTTP, Message: "the server used an encoding that was not asked for"}
+	if resp.StatusCode == http.StatusPartialContent {
+		return fault.Status(resp, "the server sent part of the file (status 206)")
+	}
+	if resp.StatusCode/100 != 2 {
+		return fault.Status(resp, fmt.Sprintf("the server answered with status %d", resp.StatusCode))
 	}
 	if label != typeUnknown {
 		if err := c.types.check(label); err != nil {
@@ -68,20 +67,6 @@ func checkHeaders(c *config, resp *http.Response, label mediaType) error {
 		}
 	}
 	return fault.CheckContentLength(resp, c.maxBytes)
-}
-
-// isEncoded reports whether the body is other than the file's own bytes, which
-// would hide its type and size. The guard removes the header of what it decodes.
-func isEncoded(h http.Header) bool {
-	for _, coding := range h.Values("Content-Encoding") {
-		switch strings.ToLower(coding) {
-		case "", "identity":
-		case "aws-chunked", "binary", "none", "utf-8": // Object stores repeat what an uploader wrote.
-		default:
-			return true
-		}
-	}
-	return false
 }
 
 // A destination marks its writer's errors, which would otherwise be blamed on the server.

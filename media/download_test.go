@@ -2,6 +2,7 @@ package media_test
 
 import (
 	"compress/gzip"
+	"compress/zlib"
 	"context"
 	"errors"
 	"io"
@@ -67,6 +68,53 @@ func TestDownload(t *testing.T) {
 	}
 }
 
+func TestEncodedBytesAreNeverTheFile(t *testing.T) {
+	var deflated strings.Builder
+	w := zlib.NewWriter(&deflated)
+	_, _ = io.WriteString(w, png)
+	_ = w.Close()
+
+	for _, tt := range []struct {
+		encoding []string
+		body     string
+		fails    string
+	}{
+		{encoding: []string{"x-gzip"}, body: gzipped(png)},
+		{encoding: []string{"deflate"}, body: deflated.String()},
+		{encoding: []string{"gzip", "gzip"}, body: gzipped(gzipped(png))},
+		{encoding: []string{"gzip"}, body: gzipped(png) + "\n"},
+		{encoding: []string{"utf8"}, body: png},
+		{encoding: []string{"zstd"}, body: png, fails: "zstd"},
+		{encoding: []string{"br", "gzip"}, body: gzipped(png), fails: "br"},
+	} {
+		for _, askedForGzip := range []bool{true, false} {
+			d, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				w.Header()["Content-Encoding"] = tt.encoding
+				image(tt.body)(w, r)
+			})
+			d.Transport.Base.DisableCompression = !askedForGzip
+			f, err := d.Download(t.Context(), link)
+			if tt.fails == "" && (err != nil || string(f.Data) != png) {
+				t.Errorf("%q, asked %t: got %+v, %v", tt.encoding, askedForGzip, f, err)
+			}
+			if tt.fails != "" && (err == nil || !strings.Contains(err.Error(), tt.fails)) {
+				t.Errorf("%q, asked %t: got %v, want an error that names %s", tt.encoding, askedForGzip, err, tt.fails)
+			}
+		}
+	}
+}
+
+func TestStatusErrorsSayWhetherToRetry(t *testing.T) {
+	for code, retryable := range map[int]bool{403: false, 404: false, 410: false, 408: true, 425: true, 429: true, 503: true} {
+		d, _ := serve(t, with("Retry-After", "3600", status(code)))
+		_, err := d.Download(t.Context(), link)
+		wantError(t, err, safehttp.ErrFailed, safehttp.ReasonStatus)
+		if e, _ := errors.AsType[*safehttp.Error](err); e.Status != code || e.RetryAfter != time.Hour || e.RetryableError() != retryable {
+			t.Errorf("%d: got %#v, retryable %t", code, e, e.RetryableError())
+		}
+	}
+}
+
 func TestDownloadWithNoLimit(t *testing.T) {
 	d, _ := serve(t, length(limit, image(pngOf(limit))))
 	d.Transport.Policy.MaxResponseBytes = safehttp.NoLimit
@@ -106,8 +154,9 @@ func TestDownloadFails(t *testing.T) {
 		{"302 to nowhere", status(302), safehttp.ErrFailed, safehttp.ReasonStatus},
 		{"404 page", http.NotFound, safehttp.ErrFailed, safehttp.ReasonStatus},
 		{"500", status(500), safehttp.ErrFailed, safehttp.ReasonStatus},
-		{"brotli", with("Content-Encoding", "br", image(png)), safehttp.ErrFailed, safehttp.ReasonHTTP},
-		{"gzip twice", with("Content-Encoding", "gzip, gzip", image(gzipped(gzipped(page)))), safehttp.ErrBlocked, safehttp.ReasonContentType},
+		{"brotli", with("Content-Encoding", "br", image(png)), safehttp.ErrFailed, safehttp.ReasonInvalidResponse},
+		{"HTML in gzip twice", with("Content-Encoding", "gzip, gzip", image(gzipped(gzipped(page)))), safehttp.ErrBlocked, safehttp.ReasonContentType},
+		{"gzip three times", with("Content-Encoding", "gzip, gzip, gzip", image(gzipped(gzipped(gzipped(png))))), safehttp.ErrFailed, safehttp.ReasonInvalidResponse},
 		{"HTML in gzip", with("Content-Encoding", "gzip", image(gzipped(page))), safehttp.ErrBlocked, safehttp.ReasonContentType},
 		{"slow headers", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, safehttp.ErrTimeout, safehttp.ReasonTimeout},
 		{"slow body", stalled(image(pngOf(limit - 1))), safehttp.ErrTimeout, safehttp.ReasonTimeout},

@@ -84,7 +84,10 @@ func (d *Downloader) Check(rawURL string) error {
 //   - [safehttp.ErrTooLarge] for a file over Policy.MaxResponseBytes;
 //   - [safehttp.ErrTimeout] once Policy.Timeout or ctx's deadline has passed;
 //   - [safehttp.ErrFailed] for a network failure, a status other than 2xx, or a
-//     file that is short, partial, empty or in an encoding that was not asked for.
+//     file that is short, partial, empty or in an encoding that cannot be decoded.
+//
+// For a status, the [safehttp.Error] has Status and RetryAfter, and its
+// RetryableError method says whether another try could succeed.
 //
 // The Content-Type decides the type, before the body is read. If there is none,
 // or it is application/octet-stream, the first bytes decide. A body that begins

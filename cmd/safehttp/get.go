@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/safehttp/safehttp"
 	"github.com/safehttp/safehttp/internal/fault"
 )
 
@@ -90,7 +89,7 @@ func (d *download) run(ctx context.Context, url string) error {
 	// No range was asked for, so a 206 is not the whole file either.
 	if code := resp.StatusCode; code/100 != 2 || code == http.StatusPartialContent {
 		status := strings.TrimSpace(fmt.Sprint(code, " ", http.StatusText(code)))
-		return &safehttp.Error{Reason: safehttp.ReasonStatus, Message: "the server answered " + status}
+		return fault.Status(resp, "the server answered "+status)
 	}
 	if err := fault.CheckContentLength(resp, d.limit); err != nil {
 		return err

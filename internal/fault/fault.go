@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/retryafter"
 )
 
 // Config returns an error of class [safehttp.ErrConfig] whose text is
@@ -25,6 +26,13 @@ func ConfigEntry(pkg, field, entry, fix string) *safehttp.Error {
 	err := Config(pkg, fmt.Sprintf("%s entry %q", field, entry), fix)
 	err.Rule = entry
 	return err
+}
+
+// Status returns the error for a response whose status the caller cannot use.
+// It carries the status and any Retry-After, which say whether and when to try again.
+func Status(resp *http.Response, message string) *safehttp.Error {
+	wait, _ := retryafter.Parse(resp.Header.Get("Retry-After"))
+	return &safehttp.Error{Reason: safehttp.ReasonStatus, Message: message, Status: resp.StatusCode, RetryAfter: wait}
 }
 
 // CheckContentLength returns an error of class [safehttp.ErrTooLarge] if resp

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/safehttp/safehttp"
 	"github.com/safehttp/safehttp/internal/fault"
@@ -27,6 +28,13 @@ func TestConfig(t *testing.T) {
 		if shown := safehttp.Redact(tt.err).Error(); strings.Contains(shown, "remove it") {
 			t.Errorf("Redact keeps the operator's text: %q", shown)
 		}
+	}
+}
+
+func TestStatus(t *testing.T) {
+	err := fault.Status(&http.Response{StatusCode: 429, Header: http.Header{"Retry-After": {"60"}}}, "busy")
+	if err.Reason != safehttp.ReasonStatus || err.Error() != "busy" || err.Status != 429 || err.RetryAfter != time.Minute {
+		t.Errorf("got %#v", err)
 	}
 }
 
