@@ -31,7 +31,7 @@ func (a attempt) report(p safehttp.Policy) report {
 	r.Reason, r.Message, r.Cause, r.Host = e.Reason, e.Message, causeOf(e), e.Host
 	r.Address, r.Rule = cmp.Or(e.Addr, r.Address), cmp.Or(e.Rule, r.Rule)
 	advice := advise(p, a, e)
-	r.AddFlag, r.RemoveFlag = advice.addFlag, advice.removeFlag
+	r.AddFlag, r.RemoveFlag, r.Hint = advice.addFlag, advice.removeFlag, advice.hint
 	return r
 }
 

@@ -5,8 +5,11 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net/netip"
+	"strings"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/ipclass"
 	"github.com/safehttp/safehttp/internal/policyflag"
 )
 
@@ -16,6 +19,7 @@ type commandLine struct {
 	*flag.FlagSet
 	synopsis string
 	policy   policyflag.Flags
+	nat64    []netip.Prefix
 	json     bool
 }
 
@@ -23,8 +27,23 @@ func newCommandLine(synopsis string) *commandLine {
 	c := &commandLine{FlagSet: flag.NewFlagSet("safehttp", flag.ContinueOnError), synopsis: synopsis}
 	c.SetOutput(io.Discard) // Package flag's messages quote arguments, which may hold a password.
 	c.policy.Register(c.FlagSet)
+	c.Func("nat64-prefixes", "judge an address in these NAT64 `prefixes` as the IPv4 address inside", c.addNAT64)
 	c.BoolVar(&c.json, "json", false, "print one JSON object a line")
 	return c
+}
+
+func (c *commandLine) addNAT64(list string) error {
+	for text := range strings.SplitSeq(list, ",") {
+		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if err != nil {
+			return errors.New("write prefixes such as 64:ff9b:1::/96")
+		}
+		if _, err := ipclass.NAT64(nil).With(prefix); err != nil {
+			return err
+		}
+		c.nat64 = append(c.nat64, prefix)
+	}
+	return nil
 }
 
 // parse returns the arguments that are not flags, wherever they stand. If it
@@ -74,6 +93,17 @@ func (c *commandLine) guard(sys system) (*safehttp.Transport, safehttp.Policy, e
 		return nil, policy, usageError{err}
 	}
 	// EffectivePolicy freezes a transport's fields, so it gets one of its own.
-	effective, err := (&safehttp.Transport{Policy: policy}).EffectivePolicy()
-	return sys.transport(policy), effective, err
+	effective, err := (&safehttp.Transport{Policy: policy, NAT64Prefixes: c.nat64}).EffectivePolicy()
+	if err != nil {
+		return nil, policy, usageError{err}
+	}
+	return c.transport(sys, policy), effective, nil
+}
+
+// transport returns a transport with the given policy, and with the flags that
+// are not part of a policy. Commands call it in place of sys.transport.
+func (c *commandLine) transport(sys system, policy safehttp.Policy) *safehttp.Transport {
+	t := sys.transport(policy)
+	t.NAT64Prefixes = c.nat64
+	return t
 }

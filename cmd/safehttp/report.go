@@ -46,6 +46,7 @@ type report struct {
 
 	AddFlag    string `json:"add_flag,omitempty"`
 	RemoveFlag string `json:"remove_flag,omitempty"`
+	Hint       string `json:"hint,omitempty"`
 
 	// For a download.
 	FinalURL string   `json:"final_url,omitempty"`
@@ -97,6 +98,9 @@ func (r report) details() []string {
 	if r.RemoveFlag != "" {
 		lines = append(lines, "to change this, remove "+escape(shellWord(r.RemoveFlag)))
 	}
+	if r.Hint != "" {
+		lines = append(lines, "to change this, "+escape(r.Hint))
+	}
 	return lines
 }
 
@@ -128,9 +132,13 @@ func shorten(url string) string {
 	return escape(url)
 }
 
-// shellWord quotes a flag whose wildcard or brackets a shell would expand.
+// shellWord quotes a flag that a shell would change. The path in a flag comes
+// from an untrusted URL, and must not run a command when it is pasted.
 func shellWord(flag string) string {
-	if strings.ContainsAny(flag, "*[") {
+	switch {
+	case strings.ContainsAny(flag, "$!'&();`\"\\<>|{} "):
+		return "'" + strings.ReplaceAll(flag, "'", `'\''`) + "'"
+	case strings.ContainsAny(flag, "*["):
 		return `"` + flag + `"`
 	}
 	return flag

@@ -43,10 +43,15 @@ var Fields = []Field{
 		"refuse these `entries`, whatever else allows them"),
 	list("AllowPrivate", "allow_private", parseEntry, func(p *policy) *[]string { return &p.AllowPrivate },
 		"let these `entries` be non-public, such as db.internal,10.0.0.0/8,@loopback"),
+	list("Networks", "networks", parseEntry, func(p *policy) *[]string { return &p.Networks },
+		"allow only addresses in these `ranges`, such as 203.0.113.0/24,@private"),
+
 	list("Schemes", "schemes", parseEntry, func(p *policy) *[]string { return &p.Schemes },
 		"allow only these `schemes`: https, http or both"),
 	list("Ports", "ports", parsePort, func(p *policy) *[]int { return &p.Ports },
 		"allow only these `ports`, in place of all that browsers allow"),
+	onOff("AllowBadPorts", "allow_bad_ports", func(p *policy) *bool { return &p.AllowBadPorts },
+		"allow the ports that browsers refuse, such as 25 and 10080"),
 
 	onOff("AllowUserinfo", "allow_userinfo", func(p *policy) *bool { return &p.AllowUserinfo },
 		"let the first URL have a user name and password"),

@@ -5,18 +5,26 @@ import (
 	"strings"
 )
 
-// fieldMention matches "Policy.Allow", or a quoted string, which is the user's
-// own text and must stay as it is.
-var fieldMention = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|Policy\.\w+`)
+const quoted = `"(?:[^"\\]|\\.)*"`
+
+var (
+	// goTerm matches what a configuration error says in terms of Go, such as
+	// "Policy.Allow" or "Deny". It also matches a quoted string, which is the
+	// user's own text and must stay as it is.
+	goTerm = regexp.MustCompile(quoted + `|\b(?:Policy\.)?[A-Z]\w+| nil\b`)
+)
 
 // Reword rewrites the text of a configuration error for someone who did not
 // write Go. It replaces each mention of a field with what name returns for it.
 func Reword(text string, name func(Field) string) string {
 	text = strings.TrimPrefix(text, "safehttp: ")
-	return fieldMention.ReplaceAllStringFunc(text, func(mention string) string {
-		if field, ok := FieldNamed(strings.TrimPrefix(mention, "Policy.")); ok {
+	return goTerm.ReplaceAllStringFunc(text, func(term string) string {
+		if term == " nil" { // as in "leave it nil"
+			return " out"
+		}
+		if field, ok := FieldNamed(strings.TrimPrefix(term, "Policy.")); ok {
 			return name(field)
 		}
-		return mention
+		return term
 	})
 }
