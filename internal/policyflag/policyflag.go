@@ -4,12 +4,18 @@
 //	flags.Register(flag.CommandLine)
 //	flag.Parse()
 //	policy, err := flags.Policy()
+//
+// A policy has three layers. The first is the preset that -preset or the file
+// names, or else the command's default. The keys of the -policy file go on top
+// of that, and the other flags on top of those.
 package policyflag
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/safehttp/safehttp"
@@ -17,22 +23,32 @@ import (
 )
 
 // Flags remembers which policy flags were given. It applies them only in
-// [Flags.Policy], so that -preset may stand anywhere on the command line.
+// [Flags.Policy], so that their order does not matter.
 type Flags struct {
 	// Default is the policy to start from when no preset is named.
 	Default safehttp.Policy
 
 	preset string
+	path   string
 	values map[string][]string // by field name
+	file   *policytext.File    // as Policy last read it
 }
 
-// Register defines -preset in fs, and a flag for each of [policytext.Fields].
+// Register defines -preset and -policy in fs, and a flag for each field of a Policy.
 func (f *Flags) Register(fs *flag.FlagSet) {
 	f.values = map[string][]string{}
 	fs.Func("preset", "start from this `policy`: "+policytext.PresetNames, func(name string) error {
 		f.preset = name
 		_, err := policytext.Preset(name)
 		return err
+	})
+	fs.Func("policy", "read the policy from this YAML or JSON `file`; other flags go on top", func(path string) error {
+		// An unset shell variable, or a second file, must not drop a policy in silence.
+		if path == "" || f.path != "" {
+			return errors.New("give one file name")
+		}
+		f.path = path
+		return nil
 	})
 	for _, field := range policytext.Fields {
 		define := fs.Func
@@ -60,43 +76,92 @@ func (f *Flags) record(field policytext.Field, text string) error {
 			values = append(values, strings.TrimSpace(entry))
 		}
 	}
+	if err := field.Set(new(safehttp.Policy), values...); err != nil {
+		return inFlagTerms(err)
+	}
 	f.values[field.Name] = values
-	return field.Set(new(safehttp.Policy), values...)
+	return nil
 }
 
-// Policy returns the preset, or else Default, with the flags applied on top.
-// The policy is valid. An error names flags, and not the fields of a Policy.
+// Policy returns the valid policy that the flags describe. An error names a
+// flag, or a line of the file, and comes with a policy that allows nothing.
 //
-// Each call builds the policy afresh, so a command can call it again to reload.
+// Each call reads the -policy file again, so a command can call it to reload.
+// Calls must not be concurrent.
 func (f *Flags) Policy() (safehttp.Policy, error) {
-	policy, err := f.build()
-	if err != nil {
-		return safehttp.Policy{}, err
-	}
-	if f.preset == "agent" && len(policy.Allow) == 0 {
-		return safehttp.Policy{}, errors.New("-preset agent needs -allow")
-	}
-	if err := (&safehttp.Transport{Policy: policy}).Validate(); err != nil {
-		return safehttp.Policy{}, errors.New(policytext.Reword(err.Error(), flagName))
-	}
-	return policy, nil
-}
-
-func (f *Flags) build() (policy safehttp.Policy, err error) {
-	policy = f.Default
-	if f.preset != "" {
-		if policy, err = policytext.Preset(f.preset); err != nil {
-			return policy, err
+	file := new(policytext.File)
+	if f.path != "" {
+		var err error
+		if file, err = policytext.ReadFile(f.path); err != nil {
+			return policytext.Invalid(), err
 		}
+	}
+	// The names and the values were checked when they were read.
+	policy := f.Default
+	if name := cmp.Or(f.preset, file.Preset()); name != "" {
+		policy, _ = policytext.Preset(name)
 	}
 	for _, field := range policytext.Fields {
-		if values, given := f.values[field.Name]; given {
-			if err := field.Set(&policy, values...); err != nil {
-				return policy, err
-			}
+		if values, given := f.valuesOf(field, file); given {
+			_ = field.Set(&policy, values...)
 		}
 	}
+	if err := (&safehttp.Transport{Policy: policy}).Validate(); err != nil {
+		return policytext.Invalid(), f.explain(err, file)
+	}
+	f.file = file
 	return policy, nil
 }
 
-func flagName(field policytext.Field) string { return "-" + field.Flag() }
+// valuesOf returns the values for a field, and whether the flags or the file have any.
+func (f *Flags) valuesOf(field policytext.Field, file *policytext.File) ([]string, bool) {
+	fromFile, inFile := file.Values(field)
+	fromFlags, given := f.values[field.Name]
+	switch {
+	case !given:
+		return fromFile, inFile
+	case field.Name == "Deny": // Refusing one more host must not allow the others.
+		return slices.Concat(fromFile, fromFlags), true
+	}
+	return fromFlags, true
+}
+
+// explain rewords a configuration error for whoever wrote the setting at fault.
+func (f *Flags) explain(err error, file *policytext.File) error {
+	field, entry := policytext.Blame(err)
+	_, given := f.values[field.Name]
+	fromFile, inFile := file.Values(field)
+	switch {
+	case inFile && !given, field.Name == "Deny" && slices.Contains(fromFile, entry):
+		return file.Locate(err)
+	case field.Name == "Allow" && !given && cmp.Or(f.preset, file.Preset()) == "agent":
+		if f.preset == "" {
+			return file.Locate(err)
+		}
+		return errors.New("-preset agent needs -allow")
+	}
+	return inFlagTerms(err)
+}
+
+// File returns the path that -policy gave, or "".
+func (f *Flags) File() string { return f.path }
+
+// FileList returns the entries that the -policy file gave to the list with the
+// given flag, such as "allow", when [Flags.Policy] last succeeded. It returns
+// none if a flag replaced them.
+func (f *Flags) FileList(flagName string) []string {
+	for _, field := range policytext.Fields {
+		if f.file == nil || field.Flag() != flagName || field.Kind != policytext.List {
+			continue
+		}
+		if _, given := f.values[field.Name]; !given || field.Name == "Deny" {
+			values, _ := f.file.Values(field)
+			return values
+		}
+	}
+	return nil
+}
+
+func inFlagTerms(err error) error {
+	return errors.New(policytext.Reword(err.Error(), func(field policytext.Field) string { return "-" + field.Flag() }))
+}

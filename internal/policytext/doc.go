@@ -1,4 +1,5 @@
 // Package policytext knows how people write a [safehttp.Policy]: the name of
-// each field and preset, and the spelling of each value. Everything that reads
-// a policy from text uses it, so that a value means the same everywhere.
+// each field and preset, the spelling of each value, and the policy file.
+// Package policyfile and the commands' flags both use it, so that a value means
+// the same everywhere.
 package policytext

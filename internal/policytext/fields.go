@@ -35,7 +35,7 @@ type Field struct {
 // Flag returns the name of the field's flag, such as "allow-private".
 func (f Field) Flag() string { return strings.ReplaceAll(f.Key, "_", "-") }
 
-// Fields holds the fields that can be set from text.
+// Fields holds every field of a Policy. Stored files and scripts depend on the keys.
 var Fields = []Field{
 	list("Allow", "allow", parseEntry, func(p *policy) *[]string { return &p.Allow },
 		"allow only these `entries`, such as example.com,*.example.org/v1"),
@@ -52,9 +52,13 @@ var Fields = []Field{
 		"allow only these `ports`, in place of all that browsers allow"),
 	onOff("AllowBadPorts", "allow_bad_ports", func(p *policy) *bool { return &p.AllowBadPorts },
 		"allow the ports that browsers refuse, such as 25 and 10080"),
+	list("Methods", "methods", parseEntry, func(p *policy) *[]string { return &p.Methods },
+		"allow only these `methods`, such as GET,HEAD"),
 
 	onOff("AllowUserinfo", "allow_userinfo", func(p *policy) *bool { return &p.AllowUserinfo },
 		"let the first URL have a user name and password"),
+	onOff("AllowUpgrade", "allow_upgrade", func(p *policy) *bool { return &p.AllowUpgrade },
+		"allow WebSockets, which have no limit on size or time"),
 	onOff("StrictURLs", "strict_urls", func(p *policy) *bool { return &p.StrictURLs },
 		"refuse URLs that servers may read in different ways"),
 	onOff("SkipBlockedAnswers", "skip_blocked_answers", func(p *policy) *bool { return &p.SkipBlockedAnswers },
@@ -66,17 +70,32 @@ var Fields = []Field{
 		"follow at most this `number` of redirects"),
 	onOff("AllowDowngrade", "allow_downgrade", func(p *policy) *bool { return &p.AllowDowngrade },
 		"follow a redirect from https to http"),
+	onOff("AllowCrossOriginBody", "allow_cross_origin_body", func(p *policy) *bool { return &p.AllowCrossOriginBody },
+		"let a 307 or 308 redirect carry the request's body to another origin"),
 
 	scalar("Timeout", "timeout", ParseDuration, func(p *policy) *time.Duration { return &p.Timeout },
 		"give each URL this `time`, such as 10s, or none"),
+	scalar("StallTimeout", "stall_timeout", ParseDuration, func(p *policy) *time.Duration { return &p.StallTimeout },
+		"fail if the server makes no progress for this `time`, such as 30s, or none"),
 	scalar("MaxURLLength", "max_url_length", ParseSize[int], func(p *policy) *int { return &p.MaxURLLength },
 		"refuse a URL above this `size`, such as 2048, or none"),
+	scalar("MaxRequestBytes", "max_request_bytes", ParseSize[int64], func(p *policy) *int64 { return &p.MaxRequestBytes },
+		"refuse to send a body above this `size`, such as 1MiB, or none"),
 	scalar("MaxResponseBytes", "max_response_bytes", ParseSize[int64], func(p *policy) *int64 { return &p.MaxResponseBytes },
 		"fail on a body above this `size`, such as 100MiB, or none"),
 	scalar("MaxResponseHeaderBytes", "max_response_header_bytes", ParseSize[int64], func(p *policy) *int64 { return &p.MaxResponseHeaderBytes },
 		"fail on headers above this `size`, such as 64KiB, or none"),
 	scalar("MaxLookups", "max_lookups", ParseCount, func(p *policy) *int { return &p.MaxLookups },
 		"keep at most this `number` of DNS lookups in flight, or none"),
+
+	list("RequestHeaders", "request_headers", parseEntry, func(p *policy) *[]string { return &p.RequestHeaders },
+		"send only these `headers`"),
+	list("CrossOriginHeaders", "cross_origin_headers", parseEntry, func(p *policy) *[]string { return &p.CrossOriginHeaders },
+		"also let these `headers` follow a redirect to another origin"),
+	onOff("InsecureForwardHeaders", "insecure_forward_headers", func(p *policy) *bool { return &p.InsecureForwardHeaders },
+		"let any header follow a redirect to another origin, even one that holds a key"),
+	list("ResponseHeaders", "response_headers", parseEntry, func(p *policy) *[]string { return &p.ResponseHeaders },
+		"return only these `headers` of a response"),
 }
 
 // FieldNamed returns the field with the given Go name.

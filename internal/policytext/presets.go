@@ -7,7 +7,7 @@ import (
 )
 
 // PresetNames lists the names that [Preset] knows, for a message.
-const PresetNames = "default, webhook, preview, media or agent"
+const PresetNames = "default, webhook, preview, media, agent or compat"
 
 // Preset returns the policy with the given name.
 func Preset(name string) (safehttp.Policy, error) {
@@ -22,6 +22,12 @@ func Preset(name string) (safehttp.Policy, error) {
 		return safehttp.MediaPolicy(), nil
 	case "agent":
 		return safehttp.AgentPolicy(), nil
+	case "compat":
+		return safehttp.CompatPolicy(), nil
 	}
 	return safehttp.Policy{}, errors.New("write " + PresetNames)
 }
+
+// Invalid returns the policy to hand back with an error. A Transport refuses
+// every request under it, whereas the zero Policy allows every public host.
+func Invalid() safehttp.Policy { return safehttp.Policy{Allow: []string{}} }

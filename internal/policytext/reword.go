@@ -2,6 +2,7 @@ package policytext
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -12,6 +13,8 @@ var (
 	// "Policy.Allow" or "Deny". It also matches a quoted string, which is the
 	// user's own text and must stay as it is.
 	goTerm = regexp.MustCompile(quoted + `|\b(?:Policy\.)?[A-Z]\w+| nil\b`)
+	// culprit matches the start of a configuration error.
+	culprit = regexp.MustCompile(`^safehttp: Policy\.(\w+)(?: entry (` + quoted + `))?`)
 )
 
 // Reword rewrites the text of a configuration error for someone who did not
@@ -27,4 +30,16 @@ func Reword(text string, name func(Field) string) string {
 		}
 		return term
 	})
+}
+
+// Blame returns the field that a configuration error is about, and the entry if
+// it quotes one. The field is zero if the error names none.
+func Blame(err error) (field Field, entry string) {
+	match := culprit.FindStringSubmatch(err.Error())
+	if match == nil {
+		return Field{}, ""
+	}
+	field, _ = FieldNamed(match[1])
+	entry, _ = strconv.Unquote(match[2])
+	return field, entry
 }

@@ -19,6 +19,11 @@ func parseEntry(s string) (string, error) {
 	if s == "" {
 		return "", errors.New("an entry is empty")
 	}
+	// A word processor's quotes would become part of an international name,
+	// and a Deny entry with them would refuse nothing.
+	if strings.Trim(s, "“”„‘’«»") != s {
+		return "", errors.New("use plain quotes, or none, in place of curly ones")
+	}
 	return s, nil
 }
 
@@ -53,7 +58,7 @@ func parseRedirectMode(s string) (safehttp.RedirectMode, error) {
 func parseMaxRedirects(s string) (int, error) {
 	n, err := strconv.Atoi(s)
 	if err != nil || n <= 0 {
-		return 0, errors.New("write a positive number; to follow no redirect, use -redirects never")
+		return 0, errors.New("write a positive number; to follow no redirect, use Policy.Redirects never")
 	}
 	return n, nil
 }
