@@ -86,7 +86,12 @@ func flagToAdd(p safehttp.Policy, u *url.URL, hop int, e *safehttp.Error) string
 		return "-max-response-bytes=" + policytext.None
 	case safehttp.ReasonTooManyLookups:
 		return "-max-lookups=" + policytext.None
+	case safehttp.ReasonMethod:
+		return "-methods=GET"
 	case safehttp.ReasonTimeout:
+		if hintNames(e, "StallTimeout") {
+			return "-stall-timeout=" + policytext.None
+		}
 		if p.Timeout != safehttp.NoLimit { // Otherwise a lookup or a connect ran into its own limit.
 			return "-timeout=" + policytext.None
 		}

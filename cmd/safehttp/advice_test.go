@@ -53,6 +53,8 @@ func TestAdviceChangesTheVerdict(t *testing.T) {
 		{"get -allow=example.com https://example.com/to?url=//cdn.example.com:8443", "not_allowed", "-allow=https://cdn.example.com:8443"},
 		{"get -max-response-bytes=5 https://example.com/", "response_too_large", "-max-response-bytes=none"},
 		{"get -max-response-bytes=1KiB https://example.com/gzip", "response_too_large", "-max-response-bytes=none"},
+		{"get -methods=POST https://example.com/", "method", "-methods=GET"},
+		{"get -timeout=2m -stall-timeout=5s https://example.com/slow", "timeout", "-stall-timeout=none"},
 		{"get https://example.com/slow", "timeout", "-timeout=none"},
 	} {
 		t.Run(tt.command, func(t *testing.T) {

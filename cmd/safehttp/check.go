@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/policyflag"
 )
 
 const checkSynopsis = `Usage: safehttp check [flags] URL...
@@ -34,6 +35,7 @@ func runCheck(ctx context.Context, sys system, args []string) (exitStatus, error
 		list string
 	)
 	cl := newCommandLine(checkSynopsis)
+	c.flags = &cl.policy
 	cl.BoolVar(&c.offline, "offline", false, "look up no names, and apply only the rules that need no DNS")
 	cl.fileVar(&list, "f", "read one URL a line from this `file`, or from standard input for -")
 	urls, err := cl.parse(sys, args)
@@ -83,6 +85,7 @@ func argumentItems(urls []string) iter.Seq2[item, error] {
 type checker struct {
 	transport *safehttp.Transport
 	policy    safehttp.Policy
+	flags     *policyflag.Flags
 	offline   bool
 }
 
@@ -178,7 +181,7 @@ func (c *checker) check(ctx context.Context, it item) report {
 	} else {
 		a.decision, a.err = c.lookUp(ctx, it.url)
 	}
-	r := a.report(c.policy)
+	r := adviseForFile(a.report(c.policy), c.flags)
 	r.Line = it.line
 	return r
 }

@@ -53,7 +53,7 @@ func runGet(ctx context.Context, sys system, args []string) (exitStatus, error) 
 		d.progress = sys.stderr
 	}
 
-	r := d.hops.finalReport(d.run(ctx, urls[0]))
+	r := adviseForFile(d.hops.finalReport(d.run(ctx, urls[0])), &cl.policy)
 	if !*verbose {
 		r.Hops = nil
 	}
