@@ -14,10 +14,7 @@ import (
 	"testing"
 )
 
-const (
-	module = "github.com/safehttp/safehttp"
-	record = "../../api.txt"
-)
+const record = "../../api.txt"
 
 var update = flag.Bool("update", false, "add new names to api.txt")
 
@@ -47,7 +44,7 @@ func TestAPI(t *testing.T) {
 }
 
 func currentAPI(t *testing.T) (lines []string) {
-	list := exec.Command("go", "list", "-export", "-f", `{{if ne .Name "main"}}{{.ImportPath}} {{.Export}}{{end}}`, "./...")
+	list := exec.Command("go", "list", "-export", "-f", `{{if ne .Name "main"}}{{.ImportPath}} {{.Export}}{{end}}`, "./...", "./extras/...")
 	list.Dir, list.Stderr = "../..", os.Stderr
 	out, err := list.Output()
 	if err != nil {
@@ -55,7 +52,7 @@ func currentAPI(t *testing.T) (lines []string) {
 	}
 	for line := range strings.Lines(string(out)) {
 		path, export, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if strings.HasPrefix(path, module+"/internal/") {
+		if strings.Contains(path, "/internal/") {
 			continue
 		}
 		pkg, err := importer.ForCompiler(token.NewFileSet(), "gc", func(string) (io.ReadCloser, error) {
