@@ -75,6 +75,37 @@ func TestCheckIsConcurrentBoundedAndInOrder(t *testing.T) {
 	}
 }
 
+func TestSilentNamesHoldUpLittleElse(t *testing.T) {
+	// 10,000 names at 50 ms, 64 at a time, take 7.85 s. A silent one takes 10 s.
+	for name, hostOf := range map[string]func(i int) string{
+		"ten, spread out":             func(i int) string { return map[bool]string{true: "silent", false: "h"}[i%1000 == 0] + fmt.Sprint(i) },
+		"a hundred in a row":          func(i int) string { return map[bool]string{true: "silent", false: "h"}[i < 100] + fmt.Sprint(i) },
+		"one, in a fifth of the rows": func(i int) string { return map[bool]string{true: "silent", false: fmt.Sprint("h", i)}[i%5 == 0] },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var list strings.Builder
+			for i := range 10_000 {
+				fmt.Fprintf(&list, "https://%s.example/\n", hostOf(i))
+			}
+			s := newTestSystem(t)
+			s.stdin = strings.NewReader(list.String())
+			resolver := s.resolveSlowly(func(host string) time.Duration {
+				if strings.HasPrefix(host, "silent") {
+					return 10 * time.Second
+				}
+				return 50 * time.Millisecond
+			})
+			start := time.Now()
+			s.run(t.Context(), "check", "-")
+			took := time.Since(start)
+			t.Logf("%s: %v", name, took)
+			if took > 18*time.Second || resolver.peak > maxLookups || !strings.Contains(s.out.String(), "10000 checked: 10000 allowed") {
+				t.Errorf("%s: took %v with %d lookups at once, want one wait of 10 s on top of the rest", name, took, resolver.peak)
+			}
+		})
+	}
+}
+
 func TestCheckWaitsOutAnAbandonedLookup(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newTestSystem(t)

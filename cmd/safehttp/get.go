@@ -38,6 +38,11 @@ func runGet(ctx context.Context, sys system, args []string) (exitStatus, error) 
 	if path == "" || path == "-" {
 		d.out = &output{w: sys.stdout, terminal: sys.stdout.terminal}
 	} else {
+		if sys.catchHangup != nil {
+			var stop func()
+			ctx, stop = sys.catchHangup(ctx)
+			defer stop()
+		}
 		if d.out, err = createOutput(path); err != nil {
 			return exitFailed, err
 		}

@@ -50,6 +50,7 @@ type system struct {
 	stdin          io.Reader
 	stdout, stderr stream
 	transport      func(safehttp.Policy) *safehttp.Transport
+	catchHangup    func(context.Context) (_ context.Context, stop func()) // nil in tests
 }
 
 // A stream is standard output or standard error.
@@ -69,7 +70,8 @@ func runProcess(transport func(safehttp.Policy) *safehttp.Transport) {
 	// one ends the process even if it is stuck in a write.
 	context.AfterFunc(ctx, stop)
 	open := func(f *os.File) stream { return stream{f, term.IsTerminal(int(f.Fd()))} }
-	os.Exit(int(run(ctx, system{os.Stdin, open(os.Stdout), open(os.Stderr), transport}, os.Args[1:])))
+	sys := system{stdin: os.Stdin, stdout: open(os.Stdout), stderr: open(os.Stderr), transport: transport, catchHangup: catchHangup}
+	os.Exit(int(run(ctx, sys, os.Args[1:])))
 }
 
 // run runs one command line, and prints its error if it has one.

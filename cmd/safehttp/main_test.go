@@ -133,7 +133,7 @@ type testSystem struct {
 
 func newTestSystem(t *testing.T) *testSystem {
 	s := &testSystem{network: newNetwork(t)}
-	s.system = system{strings.NewReader(""), stream{Writer: &s.out}, stream{Writer: &s.err}, s.network.Transport}
+	s.system = system{stdin: strings.NewReader(""), stdout: stream{Writer: &s.out}, stderr: stream{Writer: &s.err}, transport: s.network.Transport}
 	return s
 }
 

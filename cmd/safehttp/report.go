@@ -35,6 +35,7 @@ const reasonBadLine safehttp.Reason = "bad_line"
 // A report is the result for one URL. Scripts depend on its JSON keys.
 type report struct {
 	Line    int             `json:"line,omitempty"`
+	ID      string          `json:"id,omitempty"`
 	URL     string          `json:"url,omitempty"`
 	Verdict verdict         `json:"verdict"`
 	Reason  safehttp.Reason `json:"reason,omitempty"`
@@ -63,6 +64,9 @@ func (r report) write(w io.Writer, asJSON bool) error {
 	fmt.Fprintf(&b, "%-7s", r.Verdict)
 	if r.Line > 0 {
 		fmt.Fprintf(&b, "  line %d", r.Line)
+	}
+	if r.ID != "" {
+		b.WriteString("  id " + shorten(r.ID))
 	}
 	if r.URL != "" {
 		b.WriteString("  " + shorten(r.URL))

@@ -18,6 +18,7 @@ type summary struct {
 	Allowed int                     `json:"allowed"`
 	Refused int                     `json:"refused"`
 	Failed  int                     `json:"failed"`
+	Skipped int                     `json:"skipped,omitempty"` // rows with no URL, which are not in Total
 	Reasons map[safehttp.Reason]int `json:"reasons"`
 	Offline bool                    `json:"offline"`
 }
@@ -58,6 +59,9 @@ func (s *summary) write(w io.Writer, asJSON bool) error {
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "\n%d checked: %d allowed, %d refused, %d failed", s.Total, s.Allowed, s.Refused, s.Failed)
+	if s.Skipped > 0 {
+		fmt.Fprintf(&b, "; %d skipped for having no URL", s.Skipped)
+	}
 	if s.Offline {
 		b.WriteString(" (offline: no name was looked up)")
 	}

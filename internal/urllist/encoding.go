@@ -1,4 +1,4 @@
-package main
+package urllist
 
 import (
 	"bufio"
@@ -11,6 +11,10 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 )
 
+// binarySignatures begin the files that people mistake for a list: .xlsx, .ods
+// or .zip; .xls; gzip; and a SQLite database.
+var binarySignatures = []string{"PK\x03\x04", "\xd0\xcf\x11\xe0", "\x1f\x8b", "SQLite format 3\x00"}
+
 // decodeText returns r's text as UTF-8, with any byte order mark still in it.
 // It judges by the first bytes to arrive, so that a slow pipe is not held up.
 func decodeText(r io.Reader) (io.Reader, error) {
@@ -21,6 +25,11 @@ func decodeText(r io.Reader) (io.Reader, error) {
 		return nil, err
 	}
 	head, _ := buffered.Peek(buffered.Buffered())
+	for _, signature := range binarySignatures {
+		if bytes.HasPrefix(head, []byte(signature)) {
+			return nil, FormatError("the list is a workbook, an archive or a database, and not text; export it as CSV")
+		}
+	}
 	return encodingOf(head).NewDecoder().Reader(buffered), nil
 }
 

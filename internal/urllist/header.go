@@ -1,0 +1,69 @@
+package urllist
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// urlName matches names such as "url", "Webhook URL" and "callbackUri".
+	urlName = regexp.MustCompile(`^[\pL\d _.-]*(?i:ur[li]s?)$`)
+	// linkName matches the names that are often, but not always, those of URLs.
+	linkName = regexp.MustCompile(`^(?i:[\pL\d _-]*[ _-])?(?i:link|href|endpoint|webhook|website|callback)s?$`)
+	// ownID matches the names of a row's own id. A name that otherID matches
+	// may be that of a foreign key, so it counts only in the first column.
+	ownID   = regexp.MustCompile(`^(?i:_?id|uuid|pk|_id\.\$oid)$`)
+	otherID = regexp.MustCompile(`(?i:[ _-](uu)?id)$|\p{Ll}(Id|ID)$`)
+	// idValue matches a number or a UUID, which no column has as its name.
+	idValue = regexp.MustCompile(`^(\d+|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12})$`)
+)
+
+// namesURLs reports whether s is a usual name for a column of URLs.
+func namesURLs(s string) bool { return urlName.MatchString(s) || linkName.MatchString(s) }
+
+// couldBeName reports whether a cell could be the name of a column of URLs. A
+// cell such as "10.0.0.5/admin" is a mistyped URL, and has to be reported.
+func couldBeName(cell string) bool {
+	return namesURLs(cell) || !isNull(cell) && !strings.ContainsAny(cell, "./:")
+}
+
+// findHeader returns the row that names the columns, or false. That is the
+// fullest row above the first URL, since a title may come before it.
+func findHeader(sample []row) (header row, found bool) {
+	for _, r := range sample {
+		if r.hasURL() {
+			break
+		}
+		if r.mentionsURL() || slices.ContainsFunc(r.cells, idValue.MatchString) {
+			continue
+		}
+		// A row of data whose URL is missing may be as full as the header.
+		isFuller := r.filled() > header.filled()
+		isBetterNamed := r.filled() == header.filled() && hasURLName(r) && !hasURLName(header)
+		if isFuller || isBetterNamed {
+			header, found = r, true
+		}
+	}
+	return header, found
+}
+
+func hasURLName(r row) bool { return slices.ContainsFunc(r.cells, namesURLs) }
+
+// commonWidth returns the number of cells that most rows with a URL have, and
+// how many rows have it. Of two that are as common it takes the smaller, since
+// a separator inside a cell makes a row wider.
+func commonWidth(sample []row) (width, rows int) {
+	counts := map[int]int{}
+	for _, r := range sample {
+		if !r.hasURL() {
+			continue
+		}
+		w := len(r.cells)
+		counts[w]++
+		if counts[w] > rows || counts[w] == rows && w < width {
+			width, rows = w, counts[w]
+		}
+	}
+	return width, rows
+}

@@ -1,0 +1,55 @@
+package urllist
+
+import (
+	"regexp"
+	"slices"
+)
+
+var (
+	// recordStart matches the line above each row from "psql -x", or from mysql's \G.
+	recordStart = regexp.MustCompile(`^([-─]\[ RECORD \d+ \]|\*+ \d+\. row \*+$)`)
+	// sqliteField matches a line from "sqlite3 -line", which has a blank line between rows.
+	sqliteField = regexp.MustCompile(`^ *[\pL\d_]+ =( |$)`)
+	// namedValue matches a column's name and its value in any of the three.
+	namedValue = regexp.MustCompile(`^ *([\pL\d_?][\pL\d_?(). ]*?)(?: +[|│=]|:)(?: (.*))?$`)
+)
+
+// isVertical reports whether the list has a line for each column of each row.
+func isVertical(sample []string) bool {
+	if len(sample) > 0 && sqliteField.MatchString(trim(sample[0])) {
+		return true
+	}
+	return slices.ContainsFunc(sample, func(text string) bool { return recordStart.MatchString(trim(text)) })
+}
+
+func verticalRows(in *lineReader) rowReader {
+	return func() (row, bool) {
+		var r row
+		for size := 0; ; {
+			l, ok := in.next()
+			text := trim(l.text)
+			if !ok || text == "" || recordStart.MatchString(text) {
+				if r.line > 0 || !ok {
+					return r, r.line > 0
+				}
+				continue
+			}
+			if r.line == 0 {
+				r.line = l.number
+			}
+			if size += len(l.text); size > maxLineBytes {
+				return row{line: r.line, err: errLongLine}, true
+			}
+			switch match := namedValue.FindStringSubmatch(text); {
+			case match != nil:
+				r.names, r.cells = append(r.names, match[1]), append(r.cells, trim(match[2]))
+			case len(r.cells) > 0 && !footer.MatchString(text): // The value above has a line break.
+				r.cells[len(r.cells)-1] = trim(r.cells[len(r.cells)-1] + "\n" + text)
+			case mentionsURL(text):
+				return row{line: l.number, err: errCells}, true
+			case len(r.cells) == 0: // A title, or the query.
+				r.line = 0
+			}
+		}
+	}
+}
