@@ -28,8 +28,7 @@ func download(ctx context.Context, c *config, w io.Writer, rawURL string) (*File
 	}
 	defer resp.Body.Close()
 
-	label := parseLabel(resp.Header.Get("Content-Type"))
-	if err := checkHeaders(c, resp, label); err != nil {
+	if err := checkHeaders(c, resp); err != nil {
 		return nil, err
 	}
 	// io.ReadFull would give the same error for a small file as for a broken transfer.
@@ -40,8 +39,8 @@ func download(ctx context.Context, c *config, w io.Writer, rawURL string) (*File
 	if len(head) == 0 {
 		return nil, &safehttp.Error{Reason: safehttp.ReasonShortBody, Message: "the file is empty"}
 	}
-	contentType := typeOf(label, head)
-	if err := c.types.check(contentType); err != nil {
+	contentType, err := c.types.choose(typesOf(parseLabel(resp.Header["Content-Type"]), head))
+	if err != nil {
 		return nil, err
 	}
 	if _, err := io.Copy(destination{w}, io.MultiReader(bytes.NewReader(head), resp.Body)); err != nil {
@@ -54,17 +53,12 @@ func download(ctx context.Context, c *config, w io.Writer, rawURL string) (*File
 }
 
 // checkHeaders makes the checks that do not need the body.
-func checkHeaders(c *config, resp *http.Response, label mediaType) error {
+func checkHeaders(c *config, resp *http.Response) error {
 	if resp.StatusCode == http.StatusPartialContent {
 		return fault.Status(resp, "the server sent part of the file (status 206)")
 	}
 	if resp.StatusCode/100 != 2 {
 		return fault.Status(resp, fmt.Sprintf("the server answered with status %d", resp.StatusCode))
-	}
-	if label != typeUnknown {
-		if err := c.types.check(label); err != nil {
-			return err
-		}
 	}
 	return fault.CheckContentLength(resp, c.maxBytes)
 }

@@ -89,9 +89,10 @@ func (d *Downloader) Check(rawURL string) error {
 // For a status, the [safehttp.Error] has Status and RetryAfter, and its
 // RetryableError method says whether another try could succeed.
 //
-// The Content-Type decides the type, before the body is read. If there is none,
-// or it is application/octet-stream, the first bytes decide. A body that begins
-// as HTML or SVG is judged as that, whatever it is labeled.
+// If the first 4 KiB have the signature of a format, that is the file's type,
+// whatever its Content-Type says. The Content-Type decides for plain text and
+// unknown bytes, and among formats that share a container, such as audio/mp4
+// and video/mp4. A body that begins like HTML or SVG always counts as that.
 func (d *Downloader) Download(ctx context.Context, rawURL string) (*File, error) {
 	var data bytes.Buffer
 	file, err := d.Copy(ctx, &data, rawURL)

@@ -8,7 +8,7 @@ import (
 // A File is a whole download.
 type File struct {
 	URL         string // after any redirects, and without userinfo
-	ContentType string // in lower case and without parameters, such as "image/png"
+	ContentType string // in its usual spelling and without parameters, such as "image/png"
 	Data        []byte // nil from [Downloader.Copy]
 }
 

@@ -1,15 +1,11 @@
 package media
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gabriel-vasile/mimetype"
-
-	"github.com/safehttp/safehttp"
-	"github.com/safehttp/safehttp/internal/fault"
 )
 
 // A mediaType is "type/subtype" in lower case. In a typeList, either may be "*".
@@ -17,26 +13,60 @@ type mediaType string
 
 const (
 	typeUnknown mediaType = "application/octet-stream"
+	typeText    mediaType = "text/plain"
 	typeHTML    mediaType = "text/html"
 	typeSVG     mediaType = "image/svg+xml"
+	typePDF     mediaType = "application/pdf"
 )
 
 const typeName = `[a-z0-9][a-z0-9!#$&^_.+-]{0,126}` // RFC 6838, section 4.2
 
-var (
-	exactType    = regexp.MustCompile(`^` + typeName + `/` + typeName + `$`)
-	wildcardType = regexp.MustCompile(`^(` + typeName + `|\*)/\*$`)
-)
+var exactType = regexp.MustCompile(`^` + typeName + `/` + typeName + `$`)
 
-// parseLabel reads a Content-Type. It returns typeUnknown for one that is
-// missing, malformed or generic.
-func parseLabel(label string) mediaType {
-	label, _, _ = strings.Cut(label, ";")
-	label = strings.ToLower(strings.TrimSpace(label))
-	if !exactType.MatchString(label) || label == "binary/octet-stream" { // S3's default
+// genericLabels are what servers send when they do not know a file's type, or
+// want a browser to save the file.
+var genericLabels = []mediaType{
+	"binary/octet-stream", "application/binary", "application/unknown", "unknown/unknown",
+	"application/download", "application/x-download", "application/force-download", "application/x-force-download",
+}
+
+// aliases holds the common spellings that package mimetype does not know.
+var aliases = map[mediaType]mediaType{
+	"image/jpg":                "image/jpeg",
+	"image/pjpeg":              "image/jpeg",
+	"image/x-png":              "image/png",
+	"image/tif":                "image/tiff",
+	"image/x-tiff":             "image/tiff",
+	"image/ico":                "image/x-icon",
+	"image/vnd.microsoft.icon": "image/x-icon",
+	"audio/m4a":                "audio/mp4",
+	"audio/x-m4a":              "audio/mp4",
+	"audio/mpeg3":              "audio/mpeg",
+	"audio/x-mp3":              "audio/mpeg",
+	"audio/x-aac":              "audio/aac",
+	"audio/x-flac":             "audio/flac",
+	"audio/x-matroska":         "audio/matroska",
+}
+
+// parseType reads a Content-Type. It returns typeUnknown for a malformed one.
+func parseType(contentType string) mediaType {
+	name, _, _ := strings.Cut(contentType, ";")
+	name = strings.ToLower(strings.TrimSpace(name))
+	if !exactType.MatchString(name) {
 		return typeUnknown
 	}
-	return mediaType(label)
+	return mediaType(name)
+}
+
+// parseLabel returns the type that a response's Content-Type lines give it. As
+// in the Fetch standard, the last valid line counts.
+func parseLabel(lines []string) mediaType {
+	for _, line := range slices.Backward(lines) {
+		if t := parseType(line); t != typeUnknown {
+			return t.preferred()
+		}
+	}
+	return typeUnknown
 }
 
 // main returns "image" for "image/png".
@@ -47,13 +77,52 @@ func (t mediaType) main() string {
 
 // canonical gives the aliases of a type, such as audio/wav and audio/x-wav, one name.
 func (t mediaType) canonical() mediaType {
-	if t == "image/jpg" { // Common, though mimetype does not know it.
-		return "image/jpeg"
+	if name, ok := aliases[t]; ok {
+		return name
 	}
-	if known := mimetype.Lookup(string(t)); known != nil {
-		return mediaType(known.String())
+	known := mimetype.Lookup(string(t))
+	if known == nil {
+		return t
+	}
+	// Package mimetype calls audio/webm an alias of video/webm, but a program
+	// that lists one has not agreed to the other.
+	if name := mediaType(known.String()); !t.differsInMedium(name) {
+		return name
 	}
 	return t
+}
+
+// preferred is canonical, but never changes the main type, as from
+// application/xml to text/xml, since a wildcard may depend on it.
+func (t mediaType) preferred() mediaType {
+	if name := t.canonical(); name.main() == t.main() {
+		return name
+	}
+	return t
+}
+
+// isMedia reports whether t is that of an image, a sound or a video.
+func (t mediaType) isMedia() bool {
+	return slices.Contains([]string{"image", "audio", "video"}, t.main())
+}
+
+// differsInMedium reports whether, say, one type is audio and the other video.
+func (t mediaType) differsInMedium(other mediaType) bool {
+	return t.isMedia() && other.isMedia() && t.main() != other.main()
+}
+
+// isKnown reports whether package mimetype can recognize files of type t.
+func (t mediaType) isKnown() bool { return mimetype.Lookup(string(t)) != nil }
+
+// isKindOf reports whether t is the format general, or is built on it, as
+// APNG is on PNG and JSON on plain text.
+func (t mediaType) isKindOf(general mediaType) bool {
+	for m := mimetype.Lookup(string(t)); m != nil; m = m.Parent() {
+		if m.Is(string(general)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (t mediaType) isHTML() bool { return t == typeHTML || t == "application/xhtml+xml" }
@@ -61,49 +130,4 @@ func (t mediaType) isHTML() bool { return t == typeHTML || t == "application/xht
 // isXML reports whether a browser may parse the type as XML, and so run script in it.
 func (t mediaType) isXML() bool {
 	return strings.HasSuffix(string(t), "+xml") || strings.HasSuffix(string(t), "/xml") || t == "text/xsl" || t == "image/svg"
-}
-
-// A typeList holds the accepted types, each canonical or a wildcard.
-type typeList []mediaType
-
-func parseTypeList(entries []string) (typeList, error) {
-	const field = "Downloader.ContentTypes"
-	if entries == nil {
-		return typeList{"image/*", "application/pdf"}, nil
-	}
-	if len(entries) == 0 {
-		return nil, fault.Config("media", field, "an empty list accepts nothing; leave it nil for the default, or set Disabled")
-	}
-	var list typeList
-	for _, entry := range entries {
-		name := strings.ToLower(strings.TrimSpace(entry))
-		switch t := mediaType(name); {
-		case t.isHTML():
-			return nil, fault.ConfigEntry("media", field, entry, "HTML is never accepted; remove it")
-		case exactType.MatchString(name):
-			list = append(list, t.canonical())
-		case wildcardType.MatchString(name):
-			list = append(list, t)
-		default:
-			return nil, fault.ConfigEntry("media", field, entry, `write a type with no parameters, such as "image/png" or "image/*"`)
-		}
-	}
-	return list, nil
-}
-
-// check returns an error unless the list accepts t.
-func (l typeList) check(t mediaType) error {
-	switch {
-	case t.isHTML():
-		return &safehttp.Error{Reason: safehttp.ReasonContentType, Message: "the link leads to a web page, not to a file"}
-	case slices.Contains(l, t.canonical()):
-		return nil
-	case !t.isXML() && (slices.Contains(l, "*/*") || slices.Contains(l, mediaType(t.main()+"/*"))):
-		return nil
-	}
-	return &safehttp.Error{
-		Reason:  safehttp.ReasonContentType,
-		Message: "the file's type is not allowed",
-		Hint:    fmt.Sprintf("list %q in Downloader.ContentTypes", t),
-	}
 }

@@ -2,6 +2,7 @@ package media_test
 
 import (
 	"bytes"
+	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -19,20 +20,71 @@ func TestContentType(t *testing.T) {
 		unknown = "application/octet-stream"
 		svgType = "image/svg+xml"
 		xmlDecl = `<?xml version="1.0"?>` + "\n"
+		docx    = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+
+		denied = `{"error":"denied"}`
+		elf    = "\x7fELF\x02\x01\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00"
+		webm   = "\x1a\x45\xdf\xa3\x9f\x42\x82\x84webm"
+	)
+	var (
+		apng = png + strings.Repeat("\x00", 21) + "acTL"
+		opus = "OggS" + strings.Repeat("\x00", 24) + "OpusHead\x01\x02"
+		iso  = func(brand string) string { return "\x00\x00\x00\x18ftyp" + brand + "\x00\x00\x00\x00" }
 	)
 	for _, tt := range []struct{ name, list, label, body, want string }{
 		{"image", "", "image/png", png, "image/png"},
 		{"PDF", "", "application/pdf", pdf, "application/pdf"},
 		{"case and parameters", "", "Image/PNG ; a=b; a", png, "image/png"},
 		{"the label decides", "", "image/x-new", "\x00\x01", "image/x-new"},
-		{"a refused label decides too", "", "text/plain", png, refused},
+		{"the bytes outrank a refused label", "", "text/plain", png, "image/png"},
 		{"not in the default", "", "audio/wav", wav, refused},
 		{"a list replaces the default", "audio/*", "image/png", png, refused},
 		{"wildcard", "AUDIO/*", "audio/webm", "\x00", "audio/webm"},
 		{"exact entry", "image/png", "image/jpeg", jpeg, refused},
-		{"alias in the label", "image/jpeg", "image/jpg", jpeg, "image/jpg"},
+		{"alias in the label", "image/jpeg", "image/jpg", jpeg, "image/jpeg"},
 		{"alias in the list", "audio/x-wav", "", wav, "audio/wav"},
 		{"text", "text/*", "text/plain", "<me> hello", "text/plain"},
+
+		{"a label that forces a download", "", "application/force-download", png, "image/png"},
+		{"the same, on JSON", "application/json", "application/force-download", denied, "application/json"},
+		{"the same, listed", "application/x-download", "application/x-download", "\x00\x01", "application/x-download"},
+		{"the wrong image type", "", "image/jpeg", png, "image/png"},
+		{"a PNG labeled as SVG", "", svgType, png, "image/png"},
+		{"an executable as a PNG", "", "image/png", elf, refused},
+		{"a Windows program as a new kind of image", "", "image/x-new", "MZ\x90\x00", refused},
+		{"an executable as text", "text/*", "text/plain", elf, refused},
+		{"an executable that mentions PDF", "", "application/pdf", elf + pdf, refused},
+		{"an archive as an image", "", "image/x-new", zip, refused},
+		{"an error in JSON as a PNG", "", "image/png", denied, refused},
+		{"an error in JSON as a PDF", "", "application/pdf", denied, refused},
+		{"an error in XML as a PNG", "", "image/png", xmlDecl + "<Error/>", refused},
+		{"AVIF as JPEG", "image/jpeg", "image/jpeg", iso("avif"), refused},
+		{"AVIF as video", "video/*", "video/mp4", iso("avif"), refused},
+		{"video as AVIF", "", "image/avif", iso("isom"), refused},
+		{"AVIF with the general brand", "image/avif", "image/avif", iso("mif1"), "image/avif"},
+		{"an old name", "image/png", "image/x-png", png, "image/png"},
+		{"an old name on unknown bytes", "image/png", "image/x-png", "\x00", "image/png"},
+		{"an old name in the list", "image/pjpeg", "", jpeg, "image/jpeg"},
+		{"audio in MP4", "audio/*", "audio/mp4", iso("isom"), "audio/mp4"},
+		{"M4A", "audio/mp4", "", iso("M4A "), "audio/mp4"},
+		{"audio in WebM", "audio/webm", "audio/webm", webm, "audio/webm"},
+		{"video where audio is listed", "audio/webm", "video/webm", webm, refused},
+		{"audio where video is listed", "video/webm", "audio/webm", webm, refused},
+		{"3GP video where audio is listed", "audio/3gpp", "video/3gpp", iso("3gp4"), refused},
+		{"Ogg under its general name", "audio/*", "application/ogg", opus, "audio/ogg"},
+		{"an animated PNG", "image/png", "image/png", apng, "image/png"},
+		{"an animated PNG with no label", "image/png", "", apng, "image/png"},
+		{"a camera's TIFF", "image/x-adobe-dng", "image/x-adobe-dng", "II*\x00\x08\x00\x00\x00", "image/x-adobe-dng"},
+		{"a document that shows only its ZIP", docx, docx, zip, docx},
+		{"an unknown format in a ZIP", "application/vnd.apple.pkpass", "application/vnd.apple.pkpass", zip, "application/vnd.apple.pkpass"},
+		{"a ZIP as a PDF", "", "application/pdf", zip, refused},
+		{"a PDF after some rubbish", "", "", "\x00\x01" + pdf, "application/pdf"},
+		{"a PDF as text", "", "text/plain", pdf, "application/pdf"},
+		{"text that mentions PDF", "", "text/plain", "It begins with " + pdf, refused},
+		{"JSON as text", "text/*", "text/plain", denied, "text/plain"},
+		{"a kind of JSON", "application/ld+json", "application/ld+json", denied, "application/ld+json"},
+		{"text that begins like a program", "text/csv", "text/csv", "MZ,Mozambique\n", "text/csv"},
+		{"a wildcard and an alias under another", "application/*", "application/javascript", "f()", "application/javascript"},
 
 		{"no label", "", "", jpeg, "image/jpeg"},
 		{"octet-stream", "", unknown, pdf, "application/pdf"},
@@ -44,7 +96,8 @@ func TestContentType(t *testing.T) {
 		{"unknown bytes, listed", unknown, "", "\x00\x01\x02", unknown},
 		{"MP4 whose box has the length of a bracket", "video/*", "video/mp4", "\x00\x00\x00<ftypqt  ", "video/mp4"},
 
-		{"HTML label", "*/*", "text/html", png, refused},
+		{"HTML label", "*/*", "text/html", "hello", refused},
+		{"an image from a script that set no type", "", "text/html", png, "image/png"},
 		{"HTML with no label", "*/*", "", page, refused},
 		{"HTML as an image", "", "image/png", page, refused},
 		{"HTML as text", "text/plain", "text/plain", page, refused},
@@ -90,11 +143,21 @@ func TestContentType(t *testing.T) {
 	}
 }
 
-// The body never comes, so reading it would end in a timeout.
-func TestLabelIsRefusedBeforeTheBody(t *testing.T) {
+// The body never ends, so reading all of it would end in a timeout.
+func TestTypeIsRefusedAfterTheFirstBytes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d, _ := serve(t, stalled(file("video/secret", "")))
+		d, _ := serve(t, stalled(file("video/secret", strings.Repeat("\x01", 4096))))
 		_, err := d.Download(t.Context(), link)
 		wantError(t, err, safehttp.ErrBlocked, safehttp.ReasonContentType)
 	})
+}
+
+func TestTheLastLabelCounts(t *testing.T) {
+	d, _ := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header()["Content-Type"] = []string{"text/plain", "image/x-new", "nonsense"}
+		_, _ = w.Write([]byte{0, 1})
+	})
+	if f, err := d.Download(t.Context(), link); err != nil || f.ContentType != "image/x-new" {
+		t.Errorf("got %+v, %v", f, err)
+	}
 }
