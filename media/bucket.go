@@ -34,10 +34,7 @@ func parseBucketList(entries []string) (bucketList, error) {
 
 // check returns an error unless link names an object in one of the buckets. It
 // reads the link exactly as it is written, because that is how it is passed on.
-func (l bucketList) check(link string, maxLength int) error {
-	if maxLength != safehttp.NoLimit && len(link) > maxLength {
-		return &safehttp.Error{Reason: safehttp.ReasonURLTooLong, Message: "the URL is too long", Hint: "raise Policy.MaxURLLength"}
-	}
+func (l bucketList) check(link string) error {
 	bucket, object, _ := strings.Cut(strings.TrimPrefix(link, bucketScheme), "/")
 	if !slices.Contains(l, bucket) {
 		return &safehttp.Error{Reason: safehttp.ReasonNotAllowed, Message: "the bucket is not allowed", Hint: "list it in Downloader.Buckets"}

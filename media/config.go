@@ -1,21 +1,68 @@
 package media
 
 import (
+	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/safehttp/safehttp"
 	"github.com/safehttp/safehttp/internal/fault"
+	"github.com/safehttp/safehttp/internal/secret"
 )
 
 // A config is a Downloader's fields, validated and with the defaults filled in.
+// It does not hold the policy, which SetPolicy can replace at any time.
 type config struct {
-	transport    *safehttp.Transport
-	types        typeList
-	buckets      bucketList
-	maxBytes     int64
-	maxURLLength int
+	binding *secret.Binding // the transport and the headers
+	types   typeList
+	buckets bucketList
+}
+
+// prepare applies every rule that needs no network, under the policy in force.
+func (c *config) prepare(link string) (download, error) {
+	inForce, err := c.binding.Current()
+	if err != nil {
+		return download{}, err
+	}
+	policy := &inForce.Policy
+	if err := validatePolicy(policy); err != nil {
+		return download{}, err
+	}
+	// The length is checked first, since cleaning a link can triple its size.
+	if policy.MaxURLLength != safehttp.NoLimit && len(link) > policy.MaxURLLength {
+		message := fmt.Sprintf("the URL is longer than %d bytes", policy.MaxURLLength)
+		return download{}, &safehttp.Error{Reason: safehttp.ReasonURLTooLong, Message: message, Hint: "raise Policy.MaxURLLength"}
+	}
+	if isBucketLink(link) {
+		return download{c, inForce, link}, c.buckets.check(link)
+	}
+
+	if link, err = cleanLink(link, policy); err != nil {
+		return download{}, err
+	}
+	if err := c.binding.Transport().CheckURL(link); err != nil {
+		return download{}, err
+	}
+	u, err := url.Parse(link)
+	if err != nil {
+		return download{}, err
+	}
+	return download{c, inForce, link}, inForce.Headers.CheckFirstURL(u)
+}
+
+// cleanLink returns the URL to request for a link that may have been pasted.
+func cleanLink(link string, policy *safehttp.Policy) (string, error) {
+	link = strings.TrimSpace(link)
+	if policy.StrictURLs { // Cleaning would hide what that setting is there to refuse.
+		return link, nil
+	}
+	// A well-formed URL is sent exactly as it is, since it may be signed.
+	if u, err := url.Parse(link); err == nil && u.Host != "" && u.String() == link {
+		return link, nil
+	}
+	return safehttp.CleanURL(link)
 }
 
 // validatePolicy refuses a policy under which no file could be downloaded, or
@@ -25,7 +72,7 @@ func validatePolicy(p *safehttp.Policy) error {
 		return fault.Config("media", "Policy.Methods", "a download needs GET; list it")
 	}
 	if !allows(p.ResponseHeaders, "Content-Type") || !allows(p.ResponseHeaders, "Content-Encoding") {
-		return fault.Config("media", "Policy.ResponseHeaders", "a file is judged by Content-Type and Content-Encoding; list both")
+		return fault.Config("media", "Policy.ResponseHeaders", "Content-Type and Content-Encoding describe a file's bytes; list both")
 	}
 	return nil
 }

@@ -15,13 +15,13 @@ func TestNilTransportIsSharedAndHasMediaPolicy(t *testing.T) {
 	if errA != nil || errB != nil {
 		t.Fatal(errA, errB)
 	}
-	if first != again {
+	if first.config != again.config {
 		t.Error("the Downloader was set up twice")
 	}
-	if first.transport != other.transport {
+	if first.config.binding.Transport() != other.config.binding.Transport() {
 		t.Error("each Downloader has a pool of its own")
 	}
-	if got := first.transport.Policy; !reflect.DeepEqual(got, safehttp.MediaPolicy()) {
+	if got := first.config.binding.Transport().Policy; !reflect.DeepEqual(got, safehttp.MediaPolicy()) {
 		t.Errorf("policy = %+v, want MediaPolicy", got)
 	}
 }

@@ -123,6 +123,33 @@ func TestDownloadWithNoLimit(t *testing.T) {
 	}
 }
 
+func TestDataHoldsLittleMoreThanTheFile(t *testing.T) {
+	const size = 5_300_000
+	whole := pngOf(size)
+	for name, handler := range map[string]http.HandlerFunc{
+		"announced": length(size, image(whole)),
+		"chunked":   image(whole),
+		"gzip":      with("Content-Encoding", "gzip", image(gzipped(whole))),
+	} {
+		d, _ := serve(t, handler)
+		d.Transport.Policy.Timeout = safehttp.NoLimit
+		f, err := d.Download(t.Context(), link)
+		if err != nil || string(f.Data) != whole {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if cap(f.Data) > size+size/100 {
+			t.Errorf("%s: %d bytes are held for a file of %d", name, cap(f.Data), size)
+		}
+	}
+}
+
+func TestAFalseContentLengthReservesNoMemory(t *testing.T) {
+	d, _ := serve(t, with("Content-Length", "1000000000000000000", image(pngOf(limit))))
+	d.Transport.Policy.MaxResponseBytes = safehttp.NoLimit
+	_, err := d.Download(t.Context(), link)
+	wantError(t, err, safehttp.ErrFailed, safehttp.ReasonShortBody)
+}
+
 func TestURLIsThatOfTheLastHop(t *testing.T) {
 	d, n := serve(t, image(png))
 	d.Transport.Policy.AllowUserinfo = true

@@ -1,17 +1,19 @@
 package media
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"io"
 	"log/slog"
+	"net/http"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/safehttp/safehttp"
 	"github.com/safehttp/safehttp/internal/fault"
+	"github.com/safehttp/safehttp/internal/inforce"
+	"github.com/safehttp/safehttp/internal/secret"
 )
 
 const defaultConcurrency = 4
@@ -25,11 +27,20 @@ var defaultTransport = &safehttp.Transport{Policy: safehttp.MediaPolicy()}
 //
 // It is safe for concurrent use. Its fields must not change after its first
 // use. If they are invalid, every call fails with [safehttp.ErrConfig].
+// They are validated again after [safehttp.Transport.SetPolicy].
 type Downloader struct {
 	// Transport decides which hosts may be reached, and sets the limits. It
 	// must not be report-only or skip certificate checks. If it is nil, the
 	// Downloader uses a shared one with [safehttp.MediaPolicy].
 	Transport *safehttp.Transport
+
+	// Header is sent with every request. The default User-Agent names safehttp.
+	//
+	// A header that is not on the policy's cross-origin list, such as
+	// Authorization, is a secret. It never follows a redirect to another
+	// origin. With a secret, Policy.Allow must be set, InsecureForwardHeaders
+	// must not be, and links must be https unless Policy.Schemes lists "http".
+	Header http.Header
 
 	// Disabled refuses every link.
 	Disabled bool
@@ -63,14 +74,27 @@ type Downloader struct {
 // Validate does not freeze the configuration: the fields, and those of the
 // Transport, can still be changed.
 func (d *Downloader) Validate() error {
-	_, err := d.compile(&d.transport().Policy)
-	return err
+	c, err := d.compile()
+	if err != nil {
+		return err
+	}
+	if err := c.binding.Validate(); err != nil {
+		return err
+	}
+	policy, err := inforce.Policy(c.binding.Transport())
+	if err != nil {
+		return err
+	}
+	return validatePolicy(policy)
 }
 
 // Check applies every rule that needs no network, so that a server can answer
 // 400 before any work starts: Disabled, the scheme, userinfo, the policy's
 // lists and the address of an IP literal. A gs:// link passes only if it names
 // an object in one of Buckets.
+//
+// A link may be as a user pasted it. Unless the policy has StrictURLs, one that
+// is not well formed goes through [safehttp.CleanURL].
 //
 // A link that passes may still be refused when it is downloaded.
 func (d *Downloader) Check(rawURL string) error {
@@ -94,12 +118,15 @@ func (d *Downloader) Check(rawURL string) error {
 // unknown bytes, and among formats that share a container, such as audio/mp4
 // and video/mp4. A body that begins like HTML or SVG always counts as that.
 func (d *Downloader) Download(ctx context.Context, rawURL string) (*File, error) {
-	var data bytes.Buffer
-	file, err := d.Copy(ctx, &data, rawURL)
+	var data []byte
+	file, err := d.load(ctx, rawURL, func(body io.Reader, size int64) (err error) {
+		data, err = readAll(body, size)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	file.Data = data.Bytes()
+	file.Data = data
 	return file, nil
 }
 
@@ -110,12 +137,10 @@ func (d *Downloader) Download(ctx context.Context, rawURL string) (*File, error)
 // toward Policy.Timeout. If w fails, the error has [safehttp.ReasonWrite]
 // and wraps that of w.
 func (d *Downloader) Copy(ctx context.Context, w io.Writer, rawURL string) (*File, error) {
-	c, err := d.check(rawURL)
-	if err != nil {
-		return nil, safehttp.Redact(err)
-	}
-	file, err := download(ctx, c, w, rawURL)
-	return file, safehttp.Redact(err)
+	return d.load(ctx, rawURL, func(body io.Reader, _ int64) error {
+		_, err := io.Copy(destination{w}, body)
+		return err
+	})
 }
 
 // DownloadAll downloads links, Concurrency at a time, and returns an item for
@@ -161,45 +186,34 @@ func (d *Downloader) downloadItem(ctx context.Context, link Link) Item {
 	return Item{Err: err, Placeholder: placeholder(link.Type)}
 }
 
-// check is Check before Redact. It also returns the configuration that it used.
-func (d *Downloader) check(rawURL string) (*config, error) {
+// load is what Download and Copy share.
+func (d *Downloader) load(ctx context.Context, rawURL string, receive receiver) (*File, error) {
+	download, err := d.check(rawURL)
+	if err != nil {
+		return nil, safehttp.Redact(err)
+	}
+	file, err := download.run(ctx, receive)
+	return file, safehttp.Redact(err)
+}
+
+// check is Check before Redact. It also returns the download to run.
+func (d *Downloader) check(rawURL string) (download, error) {
 	if d.Disabled {
-		return nil, &safehttp.Error{
+		return download{}, &safehttp.Error{
 			Reason:  safehttp.ReasonMediaDisabled,
 			Message: "links to media are not accepted",
 			Hint:    "clear Downloader.Disabled",
 		}
 	}
-	d.once.Do(func() { d.config, d.err = d.freeze() })
+	d.once.Do(func() { d.config, d.err = d.compile() })
 	if d.err != nil {
-		return nil, d.err
+		return download{}, d.err
 	}
-	if isBucketLink(rawURL) {
-		return d.config, d.config.buckets.check(rawURL, d.config.maxURLLength)
-	}
-	return d.config, d.config.transport.CheckURL(rawURL)
+	return d.config.prepare(rawURL)
 }
 
-func (d *Downloader) transport() *safehttp.Transport { return cmp.Or(d.Transport, defaultTransport) }
-
-// freeze compiles the configuration at first use. EffectivePolicy freezes the
-// transport's fields first, so they cannot change after they were validated.
-func (d *Downloader) freeze() (*config, error) {
-	policy, err := d.transport().EffectivePolicy()
-	if err != nil {
-		return nil, err
-	}
-	return d.compile(&policy)
-}
-
-// compile validates the fields against the policy p.
-func (d *Downloader) compile(p *safehttp.Policy) (*config, error) {
-	if err := d.transport().ValidateEnforcing(); err != nil {
-		return nil, err
-	}
-	if err := validatePolicy(p); err != nil {
-		return nil, err
-	}
+// compile validates the fields that do not depend on the policy.
+func (d *Downloader) compile() (*config, error) {
 	types, err := parseTypeList(d.ContentTypes)
 	if err != nil {
 		return nil, err
@@ -211,11 +225,7 @@ func (d *Downloader) compile(p *safehttp.Policy) (*config, error) {
 	if d.Concurrency < 0 {
 		return nil, fault.Config("media", "Downloader.Concurrency", "write a positive number, or 0 for the default")
 	}
-	return &config{
-		transport:    d.transport(),
-		types:        types,
-		buckets:      buckets,
-		maxBytes:     p.MaxResponseBytes,
-		maxURLLength: p.MaxURLLength,
-	}, nil
+	field := secret.Field{Package: "media", Name: "Downloader.Header"}
+	binding := secret.Bind(field, cmp.Or(d.Transport, defaultTransport), d.Header)
+	return &config{binding: binding, types: types, buckets: buckets}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"time"
 
@@ -63,6 +64,21 @@ func ExampleDownloader_Copy() {
 		return
 	}
 	fmt.Println(file.ContentType, "saved as", out.Name())
+}
+
+// A header that holds a key goes only to the hosts in Allow, and only over https.
+func ExampleDownloader_header() {
+	policy := safehttp.MediaPolicy()
+	policy.Allow = []string{"files.example.com"}
+	d := &media.Downloader{
+		Transport: &safehttp.Transport{Policy: policy},
+		Header:    http.Header{"Authorization": {"Bearer " + os.Getenv("FILES_TOKEN")}},
+	}
+	fmt.Println(d.Check("https://files.example.com/cat.png"))
+	fmt.Println(d.Check("http://files.example.com/cat.png"))
+	// Output:
+	// <nil>
+	// the URL must begin with https://
 }
 
 func ExampleDownloader_DownloadAll() {

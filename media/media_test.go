@@ -3,6 +3,7 @@ package media_test
 import (
 	"errors"
 	"io"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -18,7 +19,9 @@ func TestCheck(t *testing.T) {
 		"":                                           safehttp.ReasonScheme,
 		"ftp://cdn.example.com/a.png":                safehttp.ReasonScheme,
 		"data:image/png;base64,SECRET":               safehttp.ReasonScheme,
-		"https://cdn.example.com/%zzSECRET":          safehttp.ReasonInvalidURL,
+		"https://cdn.example.com/%zzSECRET":          "",
+		"https://cdn.example.com:SECRET/":            safehttp.ReasonInvalidURL,
+		" https://bad.example.com/30%-off\n":         safehttp.ReasonDenied,
 		"https://me:SECRET@cdn.example.com/":         safehttp.ReasonUserinfo,
 		"https://example.org/a.png":                  safehttp.ReasonNotAllowed,
 		"https://bad.example.com/a.png":              safehttp.ReasonDenied,
@@ -95,19 +98,25 @@ func TestBucketLinkIsNeverDownloaded(t *testing.T) {
 
 func TestInvalidConfiguration(t *testing.T) {
 	for field, spoil := range map[string]func(*media.Downloader){
-		"InsecureReportOnly": func(d *media.Downloader) { d.Transport.InsecureReportOnly = true },
-		"InsecureSkipVerify": func(d *media.Downloader) { d.Transport.Base.TLSClientConfig.InsecureSkipVerify = true },
-		`"a b.example"`:      func(d *media.Downloader) { d.Transport.Policy.Allow = []string{"a b.example"} },
-		"Methods":            func(d *media.Downloader) { d.Transport.Policy.Methods = []string{"POST"} },
-		"ResponseHeaders":    func(d *media.Downloader) { d.Transport.Policy.ResponseHeaders = []string{"content-type"} },
-		"ContentTypes:":      func(d *media.Downloader) { d.ContentTypes = []string{} },
-		`"png"`:              func(d *media.Downloader) { d.ContentTypes = []string{"png"} },
-		`"*/png"`:            func(d *media.Downloader) { d.ContentTypes = []string{"*/png"} },
-		`"image/png; q=1"`:   func(d *media.Downloader) { d.ContentTypes = []string{"image/png; q=1"} },
-		`"text/html"`:        func(d *media.Downloader) { d.ContentTypes = []string{"text/html"} },
-		`"gs://secret"`:      func(d *media.Downloader) { d.Buckets = []string{"gs://secret"} },
-		`Buckets entry ""`:   func(d *media.Downloader) { d.Buckets = []string{""} },
-		"Concurrency":        func(d *media.Downloader) { d.Concurrency = -1 },
+		"InsecureReportOnly":   func(d *media.Downloader) { d.Transport.InsecureReportOnly = true },
+		"InsecureSkipVerify":   func(d *media.Downloader) { d.Transport.Base.TLSClientConfig.InsecureSkipVerify = true },
+		`"a b.example"`:        func(d *media.Downloader) { d.Transport.Policy.Allow = []string{"a b.example"} },
+		"Methods":              func(d *media.Downloader) { d.Transport.Policy.Methods = []string{"POST"} },
+		"ResponseHeaders":      func(d *media.Downloader) { d.Transport.Policy.ResponseHeaders = []string{"content-type"} },
+		"ContentTypes:":        func(d *media.Downloader) { d.ContentTypes = []string{} },
+		`"png"`:                func(d *media.Downloader) { d.ContentTypes = []string{"png"} },
+		`"*/png"`:              func(d *media.Downloader) { d.ContentTypes = []string{"*/png"} },
+		`"image/png; q=1"`:     func(d *media.Downloader) { d.ContentTypes = []string{"image/png; q=1"} },
+		`"text/html"`:          func(d *media.Downloader) { d.ContentTypes = []string{"text/html"} },
+		`"gs://secret"`:        func(d *media.Downloader) { d.Buckets = []string{"gs://secret"} },
+		`Buckets entry ""`:     func(d *media.Downloader) { d.Buckets = []string{""} },
+		"would go to any host": func(d *media.Downloader) { d.Header = http.Header{"X-Key": {"SECRET"}} },
+		"control character":    func(d *media.Downloader) { d.Header = http.Header{"User-Agent": {"SECRET\n"}} },
+		"InsecureForwardHeaders": func(d *media.Downloader) {
+			d.Header = http.Header{"X-Key": {"SECRET"}}
+			d.Transport.Policy.Allow, d.Transport.Policy.InsecureForwardHeaders = []string{host}, true
+		},
+		"Concurrency": func(d *media.Downloader) { d.Concurrency = -1 },
 	} {
 		t.Run(field, func(t *testing.T) {
 			d, n := serve(t, file("image/png", png))
