@@ -15,7 +15,7 @@ var (
 	// may be that of a foreign key, so it counts only in the first column.
 	ownID   = regexp.MustCompile(`^(?i:_?id|uuid|pk|_id\.\$oid)$`)
 	otherID = regexp.MustCompile(`(?i:[ _-](uu)?id)$|\p{Ll}(Id|ID)$`)
-	// idValue matches a number or a UUID, which no column has as its name.
+	// idValue matches a number or a UUID, which is seldom the name of a column.
 	idValue = regexp.MustCompile(`^(\d+|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12})$`)
 )
 
@@ -35,7 +35,9 @@ func findHeader(sample []row) (header row, found bool) {
 		if r.hasURL() {
 			break
 		}
-		if r.mentionsURL() || slices.ContainsFunc(r.cells, idValue.MatchString) {
+		// A number marks a row of data, unless it stands beside "url", as a year may.
+		isData := slices.ContainsFunc(r.cells, idValue.MatchString) && !slices.ContainsFunc(r.cells, urlName.MatchString)
+		if isData || r.mentionsURL() {
 			continue
 		}
 		// A row of data whose URL is missing may be as full as the header.

@@ -154,6 +154,7 @@ func TestTables(t *testing.T) {
 		{"a long row", "id,url\n1,<A>" + strings.Repeat("x", maxLineBytes) + "\n2,<B>\n", "", "LONG 2=<B>"},
 		{"URLs with no scheme", "id,url\n1,example.com\n", "", "1=example.com"},
 		{"the same, in an unusual column", "id,host\n1,example.com\n", "host", "1=example.com"},
+		{"a year as a column's name", "id,url,2024\n1,<A>,5\n", "url", "1=<A>"},
 		{"header only", "id,url\n", "", ""},
 		{"no rows from psql", " id | x \n----+---\n(0 rows)\n", "", ""},
 		{"Markdown that is not aligned", "| id | url |\n|---|---|\n| 1 | <A>|y |\n", "", "1=<A>|y"},
