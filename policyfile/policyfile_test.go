@@ -166,6 +166,7 @@ func TestMistakes(t *testing.T) {
 		{"deny: [“a.example”]", 1, "plain quotes"},
 		{"deny: [!a.example]", 1, "YAML tag"},
 		{"deny:\n\t- a.example", 2, "indent with spaces"},
+		{"timeout:\u00a01s\ndeny: [a.example]", 2, "no-break spaces"},
 		{"deny: [a.example]\n# M\xfcller\n", 2, "save the file as UTF-8"},
 		{"d\x00e\x00n\x00y\x00", 1, "save the file as UTF-8"},
 

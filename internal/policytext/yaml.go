@@ -66,11 +66,13 @@ func syntaxMistake(data []byte, err error) *mistake {
 		m.fix = `put quotes around an entry that begins with * or @, as in "*.example.com"`
 	case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
 		m.fix = "indent with spaces, not tabs"
+	case strings.Contains(lineOf(data, m.line-1)+text, "\u00a0"): // It comes with text copied from a web page.
+		m.fix = "replace the no-break spaces on this line or the one above with plain ones"
 	}
 	return m
 }
 
-// lineOf returns the ASCII of the line with the given number, in UTF-8 or UTF-16.
+// lineOf returns the line with the given number. In UTF-16, only its ASCII is legible.
 func lineOf(data []byte, number int) string {
 	for line := range bytes.Lines(data) {
 		if number--; number == 0 {
