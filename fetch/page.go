@@ -16,6 +16,9 @@ type Page struct {
 	// Title is the title of an HTML page, cut at 500 characters.
 	Title string `json:"title"`
 	// Text has, for HTML, a line for each block and single spaces between words.
+	// White space in <pre> is kept. A few marks keep the meaning of the markup:
+	// 10^5, H_2O, ~~struck out~~, the numbers of an ordered list, and " | "
+	// between the cells of a table.
 	Text string `json:"text"`
 	// Truncated means that the text was cut, or that the body was not read to its end.
 	Truncated bool `json:"truncated"`

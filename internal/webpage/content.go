@@ -23,6 +23,8 @@ const (
 // A Content is a body whose kind and charset are known.
 type Content struct {
 	Kind Kind // never Unlabeled
+	// MediaType is the label's, or what the bytes show if the label is missing or wrong.
+	MediaType string
 
 	charset textEncoding
 	data    []byte // without a byte order mark
@@ -33,18 +35,21 @@ type Content struct {
 // cut says that raw is only the start of the body.
 func Identify(label Label, raw []byte, cut bool) Content {
 	if label.Kind == Unlabeled {
-		label.Kind = kindOf(http.DetectContentType(raw))
+		label.MediaType = sniff(raw)
+		label.Kind = kindOf(label.MediaType)
 	}
 	if label.Kind == Binary {
-		return Content{Kind: Binary}
+		return Content{Kind: Binary, MediaType: label.MediaType}
 	}
-	c := Content{Kind: label.Kind, cut: cut}
+	c := Content{Kind: label.Kind, MediaType: label.MediaType, cut: cut}
 	c.charset, c.data = findCharset(label, raw)
 	if !c.charset.isUTF16() && looksBinary(raw) {
-		return Content{Kind: Binary}
+		return Content{Kind: Binary, MediaType: sniff(raw)}
 	}
 	return c
 }
+
+func sniff(raw []byte) string { return mediaTypeOf(http.DetectContentType(raw)) }
 
 // looksBinary detects an image or an archive that is labeled as text.
 func looksBinary(raw []byte) bool {
@@ -89,8 +94,8 @@ func (c Content) Text(ctx context.Context, maxChars int) (Text, error) {
 		body := firstChars(doc, maxChars)
 		return Text{Body: string(body), Truncated: truncated || len(body) < len(doc)}, nil
 	}
-	e := extractor{title: prose{maxChars: maxTitleChars}, body: prose{maxChars: maxChars}}
-	if err := e.read(ctx, doc, c.Kind == XHTML); err != nil {
+	e, err := extract(ctx, doc, c.Kind, maxChars)
+	if err != nil {
 		return Text{}, err
 	}
 	return Text{Title: e.title.String(), Body: e.body.String(), Truncated: truncated || e.body.overflowed}, nil

@@ -1,7 +1,11 @@
 package webpage
 
 import (
+	"bytes"
 	"context"
+	"strconv"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/net/html"
 )
@@ -10,79 +14,280 @@ const maxTitleChars = 500
 
 // An extractor collects the readable text of an HTML page. It builds no tree,
 // so deeply nested markup costs nothing.
+//
+// Where dropping a tag would change what the page says, the extractor writes a
+// plain-text mark: 10^5, H_2O, ~~struck out~~, "1. " in an ordered list, and
+// " | " between the cells of a table.
 type extractor struct {
-	title, body        prose
-	svg, template, pre int // how many of each are open
+	isXML        bool
+	showNoscript bool
+
+	title, body prose
+	sawNoscript bool
+
+	svg, template, pre, struck int // how many of each are open
+	tables                     stack[table]
+	lists                      stack[list]
+	scripts                    stack[int] // for each open <sup> or <sub>, where the text was when it began
+	listMark                   string     // that of the last <li>
 }
 
-func (e *extractor) read(ctx context.Context, doc []byte, isXML bool) error {
+type list struct {
+	ordered bool
+	next    int
+}
+
+// extract reads doc. It leaves out <noscript>, which on most pages only asks for
+// JavaScript, unless that is where most of the page's text is.
+func extract(ctx context.Context, doc []byte, kind Kind, maxChars int) (*extractor, error) {
+	blank := extractor{isXML: kind == XHTML, title: prose{maxChars: maxTitleChars}, body: prose{maxChars: maxChars}}
+	without, with := blank, blank
+	if err := without.read(ctx, doc); err != nil {
+		return nil, err
+	}
+	if !without.sawNoscript || without.body.overflowed {
+		return &without, nil
+	}
+	with.showNoscript = true
+	if err := with.read(ctx, doc); err != nil {
+		return nil, err
+	}
+	if with.body.chars > 2*without.body.chars || without.body.chars == 0 {
+		return &with, nil
+	}
+	return &without, nil
+}
+
+func (e *extractor) read(ctx context.Context, doc []byte) error {
 	s := NewScanner(doc)
+	previous := "" // the last token, if it was a start tag
 	for !e.body.overflowed {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		rawElement := ""
-		if s.raw {
-			rawElement = s.tag
-		}
-		switch s.Next() {
+		token := s.Next()
+		switch token {
 		case html.ErrorToken:
+			e.endRow()
 			return nil
 		case html.TextToken:
-			if out := e.destination(rawElement); out != nil {
-				out.write(s.Text(), e.pre > 0 && out == &e.body)
-			}
+			e.text(s, previous)
 		case html.StartTagToken:
-			e.noteTag(s.tag, +1)
+			e.open(s)
 		case html.EndTagToken:
-			e.noteTag(s.tag, -1)
+			e.close(s.Tag())
 		case html.SelfClosingTagToken:
-			e.noteTag(s.tag, 0)
-			if isXML || e.svg > 0 {
-				s.closeEmpty()
+			e.open(s)
+			// In HTML, the slash of <script/> or <pre/> means nothing.
+			if e.isXML || e.svg > 0 {
+				s.ScanContent()
+				e.close(s.Tag())
 			}
 		}
-	}
-	return nil
-}
-
-// destination returns where text goes, or nil if it is not shown. rawElement
-// is the element, such as script, whose raw content the text is, or "".
-func (e *extractor) destination(rawElement string) *prose {
-	if e.template > 0 {
-		return nil
-	}
-	switch rawElement {
-	case "", "plaintext", "textarea", "xmp":
-		return &e.body
-	case "title":
-		if e.svg == 0 && e.title.chars == 0 {
-			return &e.title
+		previous = ""
+		if token != html.EndTagToken {
+			previous = s.Tag()
 		}
 	}
 	return nil
 }
 
-// noteTag records a tag, which changes the depth of its element by step.
-func (e *extractor) noteTag(name string, step int) {
-	switch name {
-	case "svg":
-		e.svg = max(0, e.svg+step)
-	case "template":
-		e.template = max(0, e.template+step)
-	case "pre":
-		e.pre = max(0, e.pre+step)
+// text handles a text token. previous is the start tag just before it, if any.
+func (e *extractor) text(s *Scanner, previous string) {
+	if e.template > 0 {
+		return
+	}
+	switch raw, text := s.RawElement(), s.Text(); {
+	case raw == "title" && e.svg == 0 && e.title.chars == 0:
+		e.title.write(text)
+	case raw == "plaintext", raw == "textarea", raw == "xmp":
+		e.body.writeVerbatim(text)
+	case raw != "":
+		// Scripts and styles are not shown.
+	case previous == "pre", previous == "listing":
+		// HTML ignores one newline after the start tag.
+		e.body.writeVerbatim(bytes.TrimPrefix(text, []byte("\n")))
+	case e.pre > 0:
+		e.body.writeVerbatim(text)
+	case e.inCell():
+		e.body.write(bytes.ReplaceAll(text, []byte("|"), []byte(`\|`)))
+	default:
+		e.body.write(text)
+	}
+}
+
+func (e *extractor) inCell() bool {
+	t := e.tables.top()
+	return t != nil && t.inCell
+}
+
+func (e *extractor) open(s *Scanner) {
+	tag := s.Tag()
+	if tag == "template" {
+		e.template++
 	}
 	if e.template > 0 {
 		return
 	}
-	switch name {
-	case "address", "article", "aside", "blockquote", "br", "caption", "center", "dd", "details", "dialog",
-		"div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6",
-		"header", "hr", "legend", "li", "main", "menu", "nav", "ol", "p", "plaintext", "pre", "section", "summary",
-		"table", "tr", "ul", "xmp":
+	e.separate(tag)
+	switch tag {
+	case "svg":
+		e.svg++
+	case "pre", "listing":
+		e.pre++
+	case "noscript", "noframes":
+		e.sawNoscript = true
+		if e.showNoscript {
+			s.ScanContent()
+		}
+	case "br":
+		if e.pre > 0 {
+			e.body.writeVerbatim([]byte("\n"))
+		}
+	case "img":
+		// Tables often say yes or no with an icon, and the cell is not empty.
+		if e.inCell() {
+			e.body.write([]byte(s.Attr("alt") + " "))
+		}
+	case "del", "s", "strike":
+		e.struck++
+		e.body.addPrefix("~~")
+	case "sup":
+		e.openScript("^")
+	case "sub":
+		e.openScript("_")
+	case "ol", "ul", "menu":
+		e.lists.push(list{ordered: tag == "ol", next: atoiOr(s.Attr("start"), 1)})
+	case "li":
+		e.openItem(s)
+	case "table":
+		e.endLine()
+		e.tables.push(table{lineStart: len(e.body.text)})
+	case "tr":
+		e.endRow()
+	case "td", "th":
+		if e.tables.depth == 0 { // The page is a fragment of a table.
+			e.tables.push(table{lineStart: len(e.body.text)})
+		}
+		if t := e.tables.top(); t != nil {
+			t.startCell(&e.body, s.Attr("colspan"), s.Attr("rowspan"))
+		}
+	}
+}
+
+func (e *extractor) close(tag string) {
+	if e.template > 0 {
+		if tag == "template" {
+			e.template--
+		}
+		return
+	}
+	e.separate(tag)
+	switch tag {
+	case "svg":
+		e.svg = max(0, e.svg-1)
+	case "pre", "listing":
+		e.pre = max(0, e.pre-1)
+	case "del", "s", "strike":
+		e.closeStruck()
+	case "sup":
+		e.closeScript('^')
+	case "sub":
+		e.closeScript('_')
+	case "ol", "ul", "menu":
+		e.body.dropPrefix(e.listMark)
+		e.lists.pop()
+	case "table":
+		e.endRow()
+		e.tables.pop()
+		e.endLine()
+	case "tr":
+		e.endRow()
+	}
+}
+
+// separate keeps the words on the two sides of a tag apart, unless it is inline.
+func (e *extractor) separate(tag string) {
+	switch {
+	case IsBlock(tag), tag == "br" && e.pre == 0:
 		e.body.separate('\n')
-	case "button", "img", "input", "option", "select", "svg", "td", "text", "textarea", "th":
+	case separatesWords(tag):
 		e.body.separate(' ')
 	}
+}
+
+func (e *extractor) endRow() {
+	if t := e.tables.top(); t != nil {
+		t.endRow(&e.body)
+	}
+}
+
+func (e *extractor) endLine() {
+	if t := e.tables.top(); t != nil {
+		t.endLine(&e.body)
+	}
+}
+
+func (e *extractor) openItem(s *Scanner) {
+	e.body.dropPrefix(e.listMark) // The last item may have been empty.
+	e.listMark = ""
+	if l := e.lists.top(); l != nil && l.ordered {
+		number := atoiOr(s.Attr("value"), l.next)
+		l.next = number + 1
+		e.listMark = strconv.Itoa(number) + ". "
+		e.body.addPrefix(e.listMark)
+	}
+}
+
+func (e *extractor) closeStruck() {
+	if e.struck == 0 {
+		return
+	}
+	e.struck--
+	if !e.body.dropPrefix("~~") {
+		e.body.addSuffix("~~")
+	}
+}
+
+func (e *extractor) openScript(mark string) {
+	e.scripts.push(len(e.body.text))
+	e.body.addPrefix(mark)
+}
+
+// closeScript ends a <sup> or <sub>. It adds parentheses where x^n+1 would
+// otherwise be ambiguous.
+func (e *extractor) closeScript(mark byte) {
+	start := e.scripts.top()
+	e.scripts.pop()
+	if e.body.dropPrefix(string(rune(mark))) || start == nil {
+		return
+	}
+	i := bytes.IndexByte(e.body.text[*start:], mark)
+	if i < 0 {
+		return
+	}
+	offset := *start + i + 1
+	if isOneTerm(e.body.text[offset:]) {
+		e.body.afterNumber = true
+		return
+	}
+	e.body.insert(offset, "(")
+	e.body.addSuffix(")")
+}
+
+// isOneTerm reports whether text is one word, number or symbol, or a footnote such as [1].
+func isOneTerm(text []byte) bool {
+	if bytes.HasPrefix(text, []byte("[")) && bytes.HasSuffix(text, []byte("]")) {
+		return true
+	}
+	isSymbol := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	_, size := utf8.DecodeRune(text) // The first character may be a sign.
+	return !bytes.ContainsFunc(text[size:], isSymbol)
+}
+
+func atoiOr(s string, fallback int) int {
+	if n, err := strconv.Atoi(s); err == nil {
+		return n
+	}
+	return fallback
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -31,6 +32,9 @@ func TestHostilePagesCostASmallMultiple(t *testing.T) {
 	fill := func(s string) string { return strings.Repeat(s, size/len(s)) }
 	for name, tt := range map[string]struct{ charset, body string }{
 		"deep nesting":       {"", fill("<div>")},
+		"deep tables":        {"", fill("<table><tr><td>")},
+		"huge spans":         {"", "<table>" + fill("<tr><td colspan=999999 rowspan=999999><td>") + "</table>"},
+		"deep lists":         {"", fill("<ul><li>")},
 		"huge attribute":     {"", `<a href="` + fill("x") + `">`},
 		"huge tag name":      {"", "<" + fill("x") + ">"},
 		"huge script":        {"", "<script>" + fill("x") + "</script>"},
@@ -78,6 +82,7 @@ func TestReadingStopsAtTheDeadline(t *testing.T) {
 
 func FuzzPage(f *testing.F) {
 	f.Add([]byte(`<a =b c = 'd>' e=f/ g/=h i="j"/><title>t</title><pre>a b`), "text/html", uint8(3), false)
+	f.Add([]byte("<table><tr><td rowspan=2><s>a</s><td><ol><li>x<sup>n + 1</sup></ol><tr><td><noscript>b"), "text/html", uint8(40), false)
 	f.Add([]byte("<meta charset=sjis><svg><style/></svg>\x93\xfa\x93"), "", uint8(9), true)
 	f.Add([]byte("\xff\xfea\x00\x3d\xd8"), "text/plain; charset=gb18030", uint8(0), false)
 	f.Add([]byte("<script"+attributes(2*maxTagLength)+">x</script>y"), "application/xhtml+xml", uint8(9), false)
@@ -98,7 +103,9 @@ func FuzzPage(f *testing.F) {
 		if !utf8.ValidString(page.Title) || !utf8.ValidString(page.Body) || utf8.RuneCountInString(page.Body) > int(n)+1 {
 			t.Errorf("page = %+v, want valid text of at most %d characters", page, int(n)+1)
 		}
-		if body.Kind != Plain && strings.ReplaceAll(page.Body, "\n", " ") != strings.Join(strings.Fields(page.Body), " ") {
+		// Only a few elements keep white space, and all of them have one of these in their names.
+		keepsSpace := regexp.MustCompile(`(?i)pre|listing|text|xmp`).Match(body.Decode())
+		if body.Kind != Plain && !keepsSpace && strings.ReplaceAll(page.Body, "\n", " ") != strings.Join(strings.Fields(page.Body), " ") {
 			t.Errorf("the white space of %q is not normalized", page.Body)
 		}
 	})

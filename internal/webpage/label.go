@@ -1,6 +1,7 @@
 package webpage
 
 import (
+	"cmp"
 	"mime"
 	"net/http"
 	"regexp"
@@ -23,22 +24,60 @@ const (
 type Label struct {
 	Kind    Kind
 	Charset string
+	// MediaType is the type without its parameters, in lower case, or "".
+	MediaType string
 }
 
 // LabelOf reads the label from a response's headers.
 func LabelOf(header http.Header) Label {
-	contentType := header.Get("Content-Type")
-	return Label{Kind: kindOf(contentType), Charset: charsetParameter(contentType)}
+	// As in the Fetch standard, the last valid type counts. It inherits the
+	// charset of an earlier one only if that is the same type.
+	var label Label
+	for _, value := range splitList(strings.Join(header["Content-Type"], ",")) {
+		mediaType := mediaTypeOf(value)
+		if mediaType == "" || mediaType == "*/*" {
+			continue
+		}
+		if mediaType != label.MediaType {
+			label = Label{Kind: kindOf(mediaType), MediaType: mediaType}
+		}
+		label.Charset = cmp.Or(charsetParameter(value), label.Charset)
+	}
+	return label
 }
 
-func kindOf(contentType string) Kind {
+// splitList splits a header's value at the commas that are not inside quotes.
+func splitList(value string) []string {
+	var items []string
+	start, quoted := 0, false
+	for i := 0; i < len(value); i++ {
+		switch c := value[i]; {
+		case c == '\\' && quoted:
+			i++
+		case c == '"':
+			quoted = !quoted
+		case c == ',' && !quoted:
+			items = append(items, value[start:i])
+			start = i + 1
+		}
+	}
+	return append(items, value[start:])
+}
+
+// mediaTypeOf returns the type in a Content-Type, or "" if it has no valid one.
+func mediaTypeOf(contentType string) string {
 	// The parameters are cut off first, so that a malformed one does not lose the type.
 	essence, _, _ := strings.Cut(contentType, ";")
 	mediaType, _, _ := mime.ParseMediaType(essence)
-	top, sub, ok := strings.Cut(mediaType, "/")
+	if !strings.Contains(mediaType, "/") {
+		return ""
+	}
+	return mediaType
+}
+
+func kindOf(mediaType string) Kind {
+	top, sub, _ := strings.Cut(mediaType, "/")
 	switch {
-	case !ok:
-		return Unlabeled
 	case mediaType == "text/html":
 		return HTML
 	case mediaType == "application/xhtml+xml":

@@ -26,6 +26,7 @@ type Scanner struct {
 	start, end int    // of the current token, in doc
 	tag        string // the current token's name, if it is a tag
 	raw        bool   // the next token is the content of an element such as script
+	rawElement string
 }
 
 // NewScanner returns a scanner for doc, which it does not change.
@@ -36,8 +37,10 @@ func NewScanner(doc []byte) *Scanner {
 // Next moves to the next token and returns its type. At the end of the
 // document, that is [html.ErrorToken].
 func (s *Scanner) Next() html.TokenType {
-	s.start = s.end
-	if !s.raw {
+	s.start, s.rawElement = s.end, ""
+	if s.raw {
+		s.rawElement = s.tag
+	} else {
 		s.shortenTag()
 	}
 	token := s.z.Next()
@@ -54,38 +57,39 @@ func (s *Scanner) Tag() string { return s.tag }
 // Text returns the current text token, unescaped. It is valid until the next call of Next.
 func (s *Scanner) Text() []byte { return s.z.Text() }
 
+// RawElement returns the element, such as script or title, whose raw content
+// the current text token is. For ordinary text it returns "".
+func (s *Scanner) RawElement() string { return s.rawElement }
+
 // Attr returns the unescaped value of an attribute of the current start tag,
 // or "" if there is none. name must be in lower case.
 func (s *Scanner) Attr(name string) string {
-	tag, ok := s.startTag()
+	a, _ := s.findAttr(name)
+	return unescapeValue(a)
+}
+
+// HasAttr reports whether the current start tag has an attribute, even an empty one.
+func (s *Scanner) HasAttr(name string) bool {
+	_, ok := s.findAttr(name)
+	return ok
+}
+
+// Offset returns where in the document the current token ends.
+func (s *Scanner) Offset() int { return s.end }
+
+func (s *Scanner) findAttr(name string) (attribute, bool) {
+	if s.tag == "" {
+		return attribute{}, false // The text of a script can look like a tag.
+	}
+	tag, ok := openStartTag(s.doc[s.start:s.end])
 	for ok {
 		var a attribute
 		a, ok = tag.nextAttribute()
 		if len(a.name) == len(name) && strings.EqualFold(string(a.name), name) {
-			return unescapeValue(a)
+			return a, true
 		}
 	}
-	return ""
-}
-
-// NumAttr returns the number of attributes of the current start tag.
-func (s *Scanner) NumAttr() int {
-	tag, ok := s.startTag()
-	if !ok {
-		return 0
-	}
-	for n := 0; ; n++ {
-		if _, ok := tag.nextAttribute(); !ok {
-			return n
-		}
-	}
-}
-
-func (s *Scanner) startTag() (startTag, bool) {
-	if s.tag == "" {
-		return startTag{}, false // The text of a script can look like a tag.
-	}
-	return openStartTag(s.doc[s.start:s.end])
+	return attribute{}, false
 }
 
 // unescapeValue has a tokenizer read the one attribute. html.UnescapeString
@@ -100,8 +104,10 @@ func unescapeValue(a attribute) string {
 	return string(value)
 }
 
-// closeEmpty makes the current tag an element with no content, as <script/> is in XML.
-func (s *Scanner) closeEmpty() {
+// ScanContent makes the scanner split what follows the current start tag into
+// tokens, even if the element holds raw text. Use it to look inside <noscript>,
+// and for an empty <script/> in XML.
+func (s *Scanner) ScanContent() {
 	s.z.NextIsNotRawText()
 	s.raw = false
 }
@@ -126,13 +132,4 @@ func (s *Scanner) shortenTag() {
 	}
 	s.z = html.NewTokenizer(io.MultiReader(strings.NewReader(short), bytes.NewReader(rest[length:])))
 	s.end += length - len(short)
-}
-
-// holdsRawText lists the elements whose content the tokenizer returns as one text token.
-func holdsRawText(tag string) bool {
-	switch tag {
-	case "iframe", "noembed", "noframes", "noscript", "plaintext", "script", "style", "textarea", "title", "xmp":
-		return true
-	}
-	return false
 }
