@@ -37,8 +37,16 @@ type list struct {
 	next    int
 }
 
-// extract reads doc. It leaves out <noscript>, which on most pages only asks for
-// JavaScript, unless that is where most of the page's text is.
+// NeedsNoscript reports whether a page's <noscript> content should be shown,
+// given the length of its text without and with that content. On most pages it
+// only asks for JavaScript or counts visitors. But a page that scripts would
+// fill in has little else.
+func NeedsNoscript(without, with int) bool {
+	const littleText = 1000
+	return without < littleText && with > 2*without
+}
+
+// extract reads doc, a second time if it has a <noscript>.
 func extract(ctx context.Context, doc []byte, kind Kind, maxChars int) (*extractor, error) {
 	blank := extractor{isXML: kind == XHTML, title: prose{maxChars: maxTitleChars}, body: prose{maxChars: maxChars}}
 	without, with := blank, blank
@@ -52,7 +60,7 @@ func extract(ctx context.Context, doc []byte, kind Kind, maxChars int) (*extract
 	if err := with.read(ctx, doc); err != nil {
 		return nil, err
 	}
-	if with.body.chars > 2*without.body.chars || without.body.chars == 0 {
+	if NeedsNoscript(without.body.chars, with.body.chars) {
 		return &with, nil
 	}
 	return &without, nil
@@ -157,7 +165,7 @@ func (e *extractor) open(s *Scanner) {
 	case "sub":
 		e.openScript("_")
 	case "ol", "ul", "menu":
-		e.lists.push(list{ordered: tag == "ol", next: atoiOr(s.Attr("start"), 1)})
+		e.lists.push(list{ordered: tag == "ol", next: intOr(s.Attr("start"), 1)})
 	case "li":
 		e.openItem(s)
 	case "table":
@@ -232,7 +240,7 @@ func (e *extractor) openItem(s *Scanner) {
 	e.body.dropPrefix(e.listMark) // The last item may have been empty.
 	e.listMark = ""
 	if l := e.lists.top(); l != nil && l.ordered {
-		number := atoiOr(s.Attr("value"), l.next)
+		number := intOr(s.Attr("value"), l.next)
 		l.next = number + 1
 		e.listMark = strconv.Itoa(number) + ". "
 		e.body.addPrefix(e.listMark)
@@ -267,7 +275,7 @@ func (e *extractor) closeScript(mark byte) {
 		return
 	}
 	offset := *start + i + 1
-	if isOneTerm(e.body.text[offset:]) {
+	if IsOneTerm(e.body.text[offset:]) {
 		e.body.afterNumber = true
 		return
 	}
@@ -275,19 +283,13 @@ func (e *extractor) closeScript(mark byte) {
 	e.body.addSuffix(")")
 }
 
-// isOneTerm reports whether text is one word, number or symbol, or a footnote such as [1].
-func isOneTerm(text []byte) bool {
+// IsOneTerm reports whether text is one word, number or symbol, or a footnote such as [1].
+// Any other superscript or subscript needs parentheses in plain text.
+func IsOneTerm(text []byte) bool {
 	if bytes.HasPrefix(text, []byte("[")) && bytes.HasSuffix(text, []byte("]")) {
 		return true
 	}
 	isSymbol := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	_, size := utf8.DecodeRune(text) // The first character may be a sign.
 	return !bytes.ContainsFunc(text[size:], isSymbol)
-}
-
-func atoiOr(s string, fallback int) int {
-	if n, err := strconv.Atoi(s); err == nil {
-		return n
-	}
-	return fallback
 }

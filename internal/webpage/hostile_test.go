@@ -1,7 +1,6 @@
 package webpage
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +10,6 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
-
-	"golang.org/x/net/html"
 )
 
 const maxChars = 20_000
@@ -39,8 +36,7 @@ func TestHostilePagesCostASmallMultiple(t *testing.T) {
 		"huge tag name":      {"", "<" + fill("x") + ">"},
 		"huge script":        {"", "<script>" + fill("x") + "</script>"},
 		"many attributes":    {"", "<a" + attributes(size/2) + ">" + fill("<a b=c>")[:size/2/7*7]},
-		"many crowded tags":  {"", fill("<a" + attributes(maxTagLength) + ">")},
-		"many at the bound":  {"", fill("<a" + attributes(maxTagLength-10) + ">")},
+		"many crowded tags":  {"", fill("<a" + attributes(1024) + ">")},
 		"wrong label":        {"utf-16be", "\x00e\x00n\x00d\x00<\x00!" + fill("ab")},
 		"wrong label, grows": {"utf-8", "end<!--" + fill("\x80")},
 	} {
@@ -51,22 +47,8 @@ func TestHostilePagesCostASmallMultiple(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		multiple := float64(after.TotalAlloc-before.TotalAlloc) / size
 		t.Logf("%s: %.1f times the page", name, multiple)
-		if err != nil || page.Body != "end" || multiple > 12 {
+		if err != nil || page.Body != "end" || multiple > 4 {
 			t.Errorf("%s: text %.20q, error %v, allocated %.1f times the page", name, page.Body, err, multiple)
-		}
-	}
-}
-
-func TestTokenizerNeverSeesACrowdedTag(t *testing.T) {
-	tag := "<a" + attributes(10*maxTagLength) + ">"
-	for _, before := range []string{"", "text", "<", "<!-- c -->", "<script></script>", "<title>t</title>", tag} {
-		s := NewScanner([]byte(before + tag + "<i a b>"))
-		most := 0
-		for s.Next() != html.ErrorToken {
-			most = max(most, len(tokenizerAttributes(s.z)))
-		}
-		if most != 2 {
-			t.Errorf("after %.20q, a tag had %d attributes, want 2", before, most)
 		}
 	}
 }
@@ -85,10 +67,8 @@ func FuzzPage(f *testing.F) {
 	f.Add([]byte("<table><tr><td rowspan=2><s>a</s><td><ol><li>x<sup>n + 1</sup></ol><tr><td><noscript>b"), "text/html", uint8(40), false)
 	f.Add([]byte("<meta charset=sjis><svg><style/></svg>\x93\xfa\x93"), "", uint8(9), true)
 	f.Add([]byte("\xff\xfea\x00\x3d\xd8"), "text/plain; charset=gb18030", uint8(0), false)
-	f.Add([]byte("<script"+attributes(2*maxTagLength)+">x</script>y"), "application/xhtml+xml", uint8(9), false)
+	f.Add([]byte("<script"+attributes(2*1024)+">x</script>y"), "application/xhtml+xml", uint8(9), false)
 	f.Fuzz(func(t *testing.T, raw []byte, contentType string, n uint8, cut bool) {
-		checkStartTag(t, raw)
-
 		body := Identify(LabelOf(http.Header{"Content-Type": {contentType}}), raw, cut)
 		if body.Kind == Binary {
 			return
@@ -109,37 +89,4 @@ func FuzzPage(f *testing.F) {
 			t.Errorf("the white space of %q is not normalized", page.Body)
 		}
 	})
-}
-
-func tokenizerAttributes(z *html.Tokenizer) map[string]string {
-	attrs := map[string]string{}
-	for {
-		name, value, more := z.TagAttr()
-		if name != nil {
-			attrs[string(name)] = string(value)
-		}
-		if !more {
-			return attrs
-		}
-	}
-}
-
-// checkStartTag compares startTag with the tokenizer. If they disagreed about
-// where a tag ends, a crowded tag could reach the tokenizer unshortened.
-func checkStartTag(t *testing.T, raw []byte) {
-	raw = append([]byte("<a"), raw...)
-	z := html.NewTokenizer(bytes.NewReader(raw))
-	wantClosed := z.Next() != html.ErrorToken
-	tag, _ := openStartTag(raw)
-	if end, closed := tag.end(); closed != wantClosed || end != len(z.Raw()) {
-		t.Errorf("%q: the tag ends at %d, closed %v; the tokenizer says %d, %v", raw, end, closed, len(z.Raw()), wantClosed)
-	}
-	s := NewScanner(raw)
-	s.Next()
-	attrs := tokenizerAttributes(z)
-	for _, name := range []string{"b", "c", "e", "i"} {
-		if got := s.Attr(name); got != attrs[name] {
-			t.Errorf("%q: %s is %q; the tokenizer says %q", raw, name, got, attrs[name])
-		}
-	}
 }

@@ -1,6 +1,9 @@
 package webpage
 
 import (
+	"bytes"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -9,7 +12,7 @@ import (
 )
 
 func TestAttr(t *testing.T) {
-	long := strings.Repeat("x", 2*maxTagLength)
+	long := strings.Repeat("x", 2048)
 	for doc, want := range map[string]string{
 		`<a href=x>`:                          "x",
 		`<A HREF = 'x y'>`:                    "x y",
@@ -46,4 +49,69 @@ func TestScanningGoesOnAfterALongTag(t *testing.T) {
 	if want := []string{"p", "b1", "b", "br"}; !slices.Equal(got, want) {
 		t.Errorf("tags = %q, want %q", got, want)
 	}
+}
+
+func TestScriptInAScript(t *testing.T) {
+	const script = `<!-- if (a < 1) write("<script>x</script>") -->`
+	s := NewScanner([]byte("<script>" + script + "</script>"))
+	s.Next()
+	if s.Next(); string(s.Text()) != script {
+		t.Errorf("the script is %q", s.Text())
+	}
+}
+
+var fuzzedAttributes = []string{"b", "c", "e", "href"}
+
+// tokenizerDeviates matches where html.Tokenizer differs from the standard, or
+// from the Scanner on purpose:
+//   - It replaces NUL, which the Scanner's callers drop with all control characters.
+//   - In a script, it takes a '<' that starts no tag for the end of "<!--".
+var tokenizerDeviates = regexp.MustCompile(`(?is)\x00|<script.*<!--.*<[^a-z/]`)
+
+func FuzzScanner(f *testing.F) {
+	f.Add([]byte(`<!doctype html><A =b c = 'd>' e=f/ g/=h href="?a&copy=1&region&amp;&lt&#65x"/>a < b &amp\r\n</a b=">">`))
+	f.Add([]byte(`<!--><!---><!-- > -- --!>a<?x?></></ x><title>&lt;<b></titles></TITLE ><plaintext></plaintext>`))
+	f.Add([]byte(`<script><!--<script></script>--></script>a<script><!--></script><style/>x</style><br/><a b=c/><`))
+	f.Fuzz(func(t *testing.T, doc []byte) {
+		// The tokens are joined, since it does not matter where text is split.
+		got := scannerTokens(doc)
+		if want := tokenizerTokens(doc); strings.Join(got, "") != strings.Join(want, "") && !tokenizerDeviates.Match(doc) {
+			t.Errorf("%q:\n got %q\nwant %q", doc, got, want)
+		}
+	})
+}
+
+func scannerTokens(doc []byte) (tokens []string) {
+	s := NewScanner(doc)
+	for token := s.Next(); token != html.ErrorToken; token = s.Next() {
+		if token == html.TextToken {
+			tokens = append(tokens, string(s.Text()))
+			continue
+		}
+		attrs := map[string]string{}
+		for name, value := range s.Attrs(fuzzedAttributes) {
+			attrs[name] = value
+		}
+		tokens = append(tokens, fmt.Sprintf("\x00%v %s %q", token, s.Tag(), attrs))
+	}
+	return tokens
+}
+
+func tokenizerTokens(doc []byte) (tokens []string) {
+	z := html.NewTokenizer(bytes.NewReader(doc))
+	for z.Next() != html.ErrorToken {
+		switch token := z.Token(); token.Type {
+		case html.TextToken:
+			tokens = append(tokens, token.Data)
+		case html.StartTagToken, html.EndTagToken, html.SelfClosingTagToken:
+			attrs := map[string]string{}
+			for _, a := range token.Attr {
+				if slices.Contains(fuzzedAttributes, a.Key) {
+					attrs[a.Key] = a.Val
+				}
+			}
+			tokens = append(tokens, fmt.Sprintf("\x00%v %s %q", token.Type, token.Data[:min(len(token.Data), maxNameLength)], attrs))
+		}
+	}
+	return tokens
 }

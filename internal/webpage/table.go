@@ -1,18 +1,12 @@
 package webpage
 
-import (
-	"strconv"
-	"strings"
-)
-
 // maxSpan bounds colspan and rowspan. Without a bound, a few bytes of markup
 // could stand for millions of cells.
 const maxSpan = 64
 
 // parseSpan returns the value of a colspan or rowspan, from 1 to maxSpan.
 func parseSpan(attr string) int {
-	n, _ := strconv.Atoi(strings.TrimSpace(attr))
-	return min(max(n, 1), maxSpan)
+	return min(max(intOr(attr, 1), 1), maxSpan)
 }
 
 // A Grid finds the column of each cell of a table. That is not simply the
