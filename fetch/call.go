@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"net/url"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/browse"
 	"github.com/safehttp/safehttp/internal/coding"
 )
 
@@ -35,6 +35,7 @@ type call struct {
 	maxRedirects int
 
 	redirects []Redirect // those followed so far
+	target    *url.URL   // that of the last redirect
 }
 
 // newGet returns a GET that only the policy limits.
@@ -52,19 +53,12 @@ func newGet(c *config, url string) *call {
 
 // send makes the request and returns the final response.
 func (c *call) send(ctx context.Context) (*http.Response, error) {
-	if c.url == "" {
-		return nil, badArgument("url is required")
+	link, err := prepareURL(c.url, c.config.policy)
+	if err != nil {
+		return nil, err
 	}
-	// Parsing a URL can take several times its size in memory.
-	if limit := c.config.policy.MaxURLLength; limit != safehttp.NoLimit && len(c.url) > limit {
-		return nil, &safehttp.Error{
-			Reason:  safehttp.ReasonURLTooLong,
-			Message: fmt.Sprintf("the URL is longer than %d bytes", limit),
-			Hint:    "raise Policy.MaxURLLength",
-		}
-	}
-	// Otherwise a caller that sets Accept-Encoding or Range would get encoded bytes as content.
-	req, err := http.NewRequestWithContext(coding.Require(ctx), c.method, c.url, bytes.NewReader(c.body))
+	// Without coding.Require, a caller that sets Accept-Encoding or Range would get encoded bytes as content.
+	req, err := http.NewRequestWithContext(coding.Require(ctx), c.method, link, bytes.NewReader(c.body))
 	if err != nil {
 		return nil, err
 	}
@@ -76,16 +70,21 @@ func (c *call) send(ctx context.Context) (*http.Response, error) {
 	c.redirects = []Redirect{} // In JSON, that is [] and not null.
 	client := http.Client{Transport: c.config.binding.Transport(), CheckRedirect: c.checkRedirect}
 	resp, err := client.Do(req)
-	if err != nil {
-		return nil, withContextError(ctx, err)
+	if err == nil {
+		return resp, nil
 	}
-	return resp, nil
+	err = browse.WithContextError(ctx, err)
+	if c.target != nil {
+		return nil, &browse.RedirectError{Target: c.target, Err: err}
+	}
+	return nil, err
 }
 
 func (c *call) checkRedirect(next *http.Request, via []*http.Request) error {
 	if !c.follow || c.config.policy.Redirects == safehttp.RedirectNever {
 		return http.ErrUseLastResponse
 	}
+	c.target = next.URL
 	if len(via) > c.maxRedirects {
 		return &safehttp.Error{Reason: safehttp.ReasonTooManyRedirects, Message: fmt.Sprintf("stopped after %d redirects", c.maxRedirects)}
 	}
@@ -106,33 +105,29 @@ func (c *call) dropCredentials(next *http.Request) {
 	}
 }
 
-// readBody returns at most limit bytes of resp's body, and reports whether they are incomplete.
-func readBody(ctx context.Context, resp *http.Response, limit int64) (raw []byte, truncated bool, err error) {
-	raw, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, limit))
-	if err == nil {
-		return raw, false, nil
+// prepareURL returns the URL to request for the one that the caller gave.
+func prepareURL(link string, policy *safehttp.Policy) (string, error) {
+	link = strings.TrimSpace(link)
+	if link == "" {
+		return "", badArgument("url is required")
 	}
-	if _, capped := errors.AsType[*http.MaxBytesError](err); capped {
-		return raw, true, nil
+	if err := browse.CheckLength(link, policy); err != nil {
+		return "", err
 	}
-	if e, ok := errors.AsType[*safehttp.Error](err); ok && e.Reason == safehttp.ReasonInvalidResponse {
-		return nil, false, err // The body cannot be decoded.
+	if policy.StrictURLs {
+		link, _, _ = strings.Cut(link, "#") // The fragment is not sent, so it is not judged.
 	}
-	// A server that stops early may close the connection, reset it, or reset an HTTP/2 stream.
-	short := errors.Is(err, io.ErrUnexpectedEOF) || int64(len(raw)) < resp.ContentLength
-	if short && ctx.Err() == nil && errors.Is(safehttp.Redact(err), safehttp.ErrFailed) {
-		return raw, true, nil
+	u, err := url.Parse(link)
+	// A URL that net/url reads and writes back unchanged is sent as it is, so
+	// that Result.URL is what the caller wrote.
+	wellFormed := err == nil && u.Host != "" && u.String() == link
+	// Cleaning would hide what StrictURLs is there to refuse. A stray % is the
+	// exception: it becomes %25, which the guard refuses with the better message.
+	_, strayPercent := errors.AsType[url.EscapeError](err)
+	if wellFormed || policy.StrictURLs && !strayPercent {
+		return link, nil
 	}
-	return nil, false, withContextError(ctx, err)
-}
-
-// withContextError adds ctx.Err() to err. net/http may return the context's
-// cause instead, which can be any error and so would lose the class.
-func withContextError(ctx context.Context, err error) error {
-	if ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
-		return fmt.Errorf("%w: %w", ctx.Err(), err)
-	}
-	return err
+	return safehttp.CleanURL(link)
 }
 
 // displayURL returns u as the caller may see it: without its userinfo, and in valid UTF-8.

@@ -21,6 +21,9 @@ func describe(c *config) string {
 		"Allowed URLs: " + describeAllow(p.Allow),
 		"Schemes: " + list(schemes),
 	}
+	if p.StrictURLs {
+		lines = append(lines, "URL syntax: percent-encode spaces and non-ASCII characters; a path cannot have . or .. segments, \\, ;, %2F, %5C or %25")
+	}
 	if p.Ports != nil {
 		lines = append(lines, fmt.Sprintf("Ports: %s, and any that an allowed URL names", strings.Trim(fmt.Sprint(p.Ports), "[]")))
 	}

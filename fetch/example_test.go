@@ -74,6 +74,7 @@ func ExampleTool_Describe() {
 	// Output:
 	// Allowed URLs: *.example.com, example.org/docs/ (a path includes all below it; *. means any subdomain)
 	// Schemes: https
+	// URL syntax: percent-encode spaces and non-ASCII characters; a path cannot have . or .. segments, \, ;, %2F, %5C or %25
 	// Methods: GET
 	// Redirects: at most 5, within the same origin
 	// Response body: cut after at most 1048576 bytes

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/browse"
 	"github.com/safehttp/safehttp/internal/webpage"
 )
 
@@ -54,18 +54,18 @@ func fetchPage(ctx context.Context, call *call, maxChars int) (*Page, error) {
 	label, maxBytes := webpage.LabelOf(resp.Header), maxPageBytes
 	switch label.Kind {
 	case webpage.Binary:
-		return nil, notText()
+		return nil, browse.NotText()
 	case webpage.Plain:
 		maxBytes = maxCharBytes*maxChars + webpage.SniffLength
 	}
-	raw, truncated, err := readBody(ctx, resp, int64(maxBytes))
+	raw, truncated, err := browse.ReadBody(ctx, resp, int64(maxBytes))
 	if err != nil {
 		return nil, err
 	}
 
 	content := webpage.Identify(label, raw, truncated)
 	if content.Kind == webpage.Binary {
-		return nil, notText()
+		return nil, browse.NotText()
 	}
 	text, err := content.Text(ctx, maxChars)
 	if err != nil {
@@ -78,8 +78,4 @@ func fetchPage(ctx context.Context, call *call, maxChars int) (*Page, error) {
 		Text:      text.Body,
 		Truncated: text.Truncated,
 	}, nil
-}
-
-func notText() error {
-	return &safehttp.Error{Reason: safehttp.ReasonContentType, Message: "the response is binary, not HTML or text"}
 }

@@ -11,7 +11,8 @@ import (
 // A Request holds the arguments of [Tool.Do]. A field's zero value means its
 // default. A Request unmarshals from the JSON that [RequestSchema] describes.
 type Request struct {
-	// URL is required.
+	// URL is required. White space around it is ignored. Unless the policy has
+	// StrictURLs, a URL that is not well formed goes through [safehttp.CleanURL].
 	URL string `json:"url"`
 	// Method is GET, HEAD or POST, in any case. POST needs a Policy.Allow. Default: GET.
 	Method string `json:"method,omitempty"`

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/browse"
 	"github.com/safehttp/safehttp/internal/webpage"
 )
 
@@ -55,7 +56,7 @@ func fetchResult(ctx context.Context, call *call) (*Result, []byte, error) {
 		return nil, nil, err
 	}
 	defer resp.Body.Close()
-	raw, truncated, err := readBody(ctx, resp, call.maxBytes)
+	raw, truncated, err := browse.ReadBody(ctx, resp, call.maxBytes)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -89,7 +89,7 @@ func TestErrorsAreRedacted(t *testing.T) {
 		{"", safehttp.ErrBlocked, safehttp.ReasonInvalidArgument},
 		{"https://db.example.com/" + key, safehttp.ErrBlocked, safehttp.ReasonPrivateAddress},
 		{api + "/?to=https://db.example.com", safehttp.ErrBlocked, safehttp.ReasonPrivateAddress},
-		{api + "/%zz" + key, safehttp.ErrBlocked, safehttp.ReasonInvalidURL},
+		{api + ":port/" + key, safehttp.ErrBlocked, safehttp.ReasonInvalidURL},
 		{"ftp://api.example.com/", safehttp.ErrBlocked, safehttp.ReasonScheme},
 		{"https://missing.example.com/" + key, safehttp.ErrFailed, safehttp.ReasonDNS},
 		{api + "/" + key, safehttp.ErrFailed, safehttp.ReasonHTTP},
