@@ -19,6 +19,7 @@ type command struct {
 var commands = []command{
 	{"check", "[flags] URL... | -f FILE", "say whether the guard allows each URL, and why", runCheck},
 	{"get", "[flags] URL", "download a URL through the guard", runGet},
+	{"preview", "[flags] URL", "print the link preview card for a URL", runPreview},
 }
 
 func findCommand(name string) (command, bool) {

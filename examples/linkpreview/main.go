@@ -1,93 +1,71 @@
-// Linkpreview prints the title, description and image of a web page as JSON.
+// Linkpreview serves a page that shows the preview card for any link.
 //
-//	linkpreview https://example.com/article
+//	linkpreview -listen 127.0.0.1:8080
 package main
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
+	_ "embed"
+	"encoding/base64"
+	"flag"
+	"html/template"
+	"log"
 	"net/http"
-	"os"
-	"strings"
+	"time"
 
-	"github.com/safehttp/safehttp"
-	"github.com/safehttp/safehttp/internal/webpage"
+	"github.com/safehttp/safehttp/media"
+	"github.com/safehttp/safehttp/preview"
 )
 
-// maxPageBytes is enough for pages that put long scripts before their <meta> tags.
-const maxPageBytes = 1 << 20
+//go:embed page.html
+var pageHTML string
 
-type preview struct {
-	URL         string `json:"url"`
-	Title       string `json:"title"`
-	Description string `json:"description,omitempty"`
-	Image       string `json:"image,omitempty"`
-}
+// Package html/template escapes the card's text, which an untrusted page wrote.
+var page = template.Must(template.New("page").Parse(pageHTML))
 
 func main() {
-	guard := &safehttp.Transport{Policy: safehttp.PreviewPolicy()}
-	if err := run(context.Background(), os.Args[1:], guard, os.Stdout); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	addr := flag.String("listen", "127.0.0.1:8080", "the `address` to serve on")
+	flag.Parse()
+	handler := newHandler(&preview.Client{}, &media.Downloader{ContentTypes: []string{"image/*"}})
+	server := &http.Server{Addr: *addr, Handler: handler, ReadHeaderTimeout: 10 * time.Second}
+	log.Printf("open http://%s/", *addr)
+	log.Fatal(server.ListenAndServe())
 }
 
-func run(ctx context.Context, args []string, guard *safehttp.Transport, out io.Writer) error {
-	if len(args) != 1 {
-		return errors.New("usage: linkpreview URL")
-	}
-	p, err := fetchPreview(ctx, guard, args[0])
-	if err != nil {
-		return err
-	}
-	return json.NewEncoder(out).Encode(p)
+// A view is what page.html shows.
+type view struct {
+	Link        string
+	Err         error
+	Card        *preview.Card
+	Image, Icon template.URL
 }
 
-// fetchPreview's errors are safe to show to whoever posted the link.
-func fetchPreview(ctx context.Context, guard *safehttp.Transport, link string) (*preview, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, link, nil) //nolint:gosec // The guard vets the link.
-	if err != nil {
-		return nil, safehttp.Redact(err)
-	}
-	req.Header.Set("Accept", "text/html, application/xhtml+xml")
-	req.Header.Set("User-Agent", "linkpreview/1.0")
-	resp, err := guard.Client().Do(req) //nolint:gosec // The guard vets the link.
-	if err != nil {
-		return nil, safehttp.Redact(err)
-	}
-	defer resp.Body.Close()
-
-	contentType := resp.Header.Get("Content-Type")
-	if resp.StatusCode/100 != 2 {
-		return nil, fmt.Errorf("the server answered with status %d", resp.StatusCode)
-	}
-	if contentType != "" && !strings.Contains(strings.ToLower(contentType), "html") {
-		return nil, errors.New("the link is not to a web page")
-	}
-	// The start of a page is enough, so one that passes the policy's cap is no failure.
-	start, err := io.ReadAll(io.LimitReader(resp.Body, maxPageBytes))
-	if err != nil && !errors.Is(err, safehttp.ErrTooLarge) {
-		return nil, safehttp.Redact(err)
-	}
-
-	label := webpage.LabelOf(resp.Header)
-	label.Kind = webpage.HTML
-	meta := readMeta(webpage.Identify(label, start, true))
-	p := &preview{
-		URL:         resp.Request.URL.String(),
-		Title:       oneLine(200, meta["og:title"], meta["twitter:title"], meta["<title>"]),
-		Description: oneLine(500, meta["og:description"], meta["twitter:description"], meta["description"]),
-	}
-	// The page chose this URL. CheckURL drops javascript: and private literals,
-	// but makes no lookup: whoever loads the image must use the guard too.
-	for _, ref := range []string{meta["og:image"], meta["twitter:image"]} {
-		if image, err := resp.Request.URL.Parse(ref); ref != "" && err == nil && guard.CheckURL(image.String()) == nil {
-			p.Image = image.String()
-			break
+func newHandler(previews *preview.Client, images *media.Downloader) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
+		v := view{Link: r.FormValue("url")}
+		if v.Link != "" {
+			v.Card, v.Err = previews.Get(r.Context(), v.Link) // The error's text is safe to show.
 		}
+		if v.Card != nil {
+			v.Image = inline(r.Context(), images, v.Card.ImageURL)
+			v.Icon = inline(r.Context(), images, v.Card.IconURL)
+		}
+		w.Header().Set("Content-Security-Policy", "default-src 'none'; img-src data:; style-src 'unsafe-inline'")
+		if err := page.Execute(w, v); err != nil {
+			log.Print(err)
+		}
+	})
+	return mux
+}
+
+// inline downloads an image through the guard, and returns it as a data: URL or
+// else "". A browser that loaded the image itself could be sent to a host on
+// its own private network.
+func inline(ctx context.Context, images *media.Downloader, link string) template.URL {
+	file, err := images.Download(ctx, link)
+	if err != nil {
+		return ""
 	}
-	return p, nil
+	return template.URL("data:" + file.ContentType + ";base64," + base64.StdEncoding.EncodeToString(file.Data)) //nolint:gosec // The Downloader accepts only images.
 }

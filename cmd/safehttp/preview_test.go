@@ -1,0 +1,46 @@
+package main
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func TestPreview(t *testing.T) {
+	s := newTestSystem(t)
+	s.network.Handle("news.example.com", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/refresh" {
+			_, _ = io.WriteString(w, `<html><meta http-equiv=refresh content="0;https://db.example.com/">`)
+			return
+		}
+		_, _ = io.WriteString(w, "<title>Café\x1b[2J</title><meta property=og:image content=/i.png><meta name=author content="+r.UserAgent()+">")
+	}))
+	const downgrade = "https://example.com/to?url=http://news.example.com/"
+	for _, tt := range []struct {
+		args           string
+		status         exitStatus
+		stdout, stderr string
+	}{
+		{
+			args: downgrade + " -user-agent Ann",
+			stdout: "title        Café[2J\nauthor       Ann\nurl          http://news.example.com/\n" +
+				"type         text/html\nimage        http://news.example.com/i.png\n",
+		},
+		{
+			args:   "-json https://example.com/a.txt",
+			stdout: `{"url":"https://example.com/a.txt","content_type":"text/plain","title":"a.txt"}` + "\n",
+		},
+		{args: "-preset default " + downgrade, status: exitRefused, stderr: "-allow-downgrade"},
+		{args: "https://db.example.com/", status: exitRefused, stderr: "-allow-private=db.example.com"},
+		{args: "https://news.example.com/refresh", status: exitRefused, stderr: "redirected to https://db.example.com/"},
+		{args: "-json https://me:s3cret@example.com/", status: exitRefused, stderr: `"reason":"userinfo"`},
+		{args: "https://example.com/missing", status: exitFailed, stderr: "404"},
+		{args: "", status: exitUsage, stderr: "one URL"},
+	} {
+		status := s.run(t.Context(), strings.Fields("preview "+tt.args)...)
+		if stderr := s.err.String(); status != tt.status || s.out.String() != tt.stdout || !strings.Contains(stderr, tt.stderr) || strings.Contains(stderr, "s3cret") {
+			t.Errorf("preview %s: status %d\n%s%s", tt.args, status, &s.out, &s.err)
+		}
+	}
+}

@@ -1,0 +1,221 @@
+package preview_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/preview"
+)
+
+const (
+	png       = "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
+	shortHead = `<head><meta property=og:title content=T><meta property=og:description content=D></head>`
+	fullHead  = `<meta property=og:image content=/i><meta property=og:site_name content=S><meta name=author content=A>` + shortHead
+)
+
+// stall sends start, and then nothing until the client leaves.
+func stall(contentType, start string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		serve(contentType, start)(w, r)
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}
+}
+
+func TestFilesAreNotDownloaded(t *testing.T) {
+	sniffable := png + strings.Repeat("\x00", 512)
+	for _, tt := range []struct {
+		contentType, disposition, start string
+		want                            preview.Card
+	}{
+		{"IMAGE/png; x=1", "", "", preview.Card{ContentType: "image/png", Title: "b", ImageURL: article}},
+		{"image/svg+xml", "", "", preview.Card{ContentType: "image/svg+xml", Title: "b", ImageURL: article}},
+		{"", "", sniffable, preview.Card{ContentType: "image/png", Title: "b", ImageURL: article}},
+		{"text/html", "", sniffable, preview.Card{ContentType: "image/png", Title: "b", ImageURL: article}},
+		{"text/csv", "", "", preview.Card{ContentType: "text/csv", Title: "b"}},
+		{"application/pdf", `attachment; filename*=UTF-8''..%2F%E2%80%AEr%C3%A9sum%C3%A9.pdf`, "", preview.Card{ContentType: "application/pdf", Title: "résumé.pdf"}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			got := cardOf(t, func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Disposition", tt.disposition)
+				stall(tt.contentType, tt.start)(w, r)
+			})
+			if tt.want.URL = article; got != tt.want || time.Since(start) > 0 {
+				t.Errorf("%q: got %+v after %v, want %+v at once", tt.contentType, got, time.Since(start), tt.want)
+			}
+		})
+	}
+}
+
+func TestSlowPage(t *testing.T) {
+	for start, want := range map[string]time.Duration{
+		fullHead:                         0,
+		shortHead:                        250 * time.Millisecond,
+		"<h1>T</h1><p>" + prose + "</p>": 250 * time.Millisecond,
+		"<title>T</title>":               10 * time.Second,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			card := cardOf(t, stall("text/html", start))
+			if took := time.Since(began); card.Title != "T" || took != want {
+				t.Errorf("%s: got %+v after %v, want %v", start, card, took, want)
+			}
+		})
+	}
+}
+
+func TestDeadlineWithNothingToShow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := newWorld(t, stall("text/html", "<html>")).client(safehttp.PreviewPolicy()).Get(t.Context(), article)
+		wantReason(t, err, safehttp.ReasonTimeout)
+	})
+}
+
+func TestCallersContextHolds(t *testing.T) {
+	oEmbed := `<title>T</title><link rel=alternate type=application/json+oembed href=/oembed>`
+	for _, slowPath := range []string{"/a/b", "/oembed"} {
+		synctest.Test(t, func(t *testing.T) {
+			client := newWorld(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == slowPath {
+					stall("text/html", oEmbed)(w, r)
+				} else {
+					serve("text/html", oEmbed)(w, r)
+				}
+			}).client(safehttp.PreviewPolicy())
+			ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, errors.New("the user left"))
+			defer cancel()
+			start := time.Now()
+			card, err := client.Get(ctx, article)
+			if slowPath == "/a/b" {
+				wantReason(t, err, safehttp.ReasonTimeout)
+			} else if err != nil || card.Title != "T" {
+				t.Errorf("with a slow oEmbed endpoint: %+v, %v", card, err)
+			}
+			if took := time.Since(start); took != time.Second {
+				t.Errorf("%s: took %v", slowPath, took)
+			}
+		})
+	}
+}
+
+func TestEndlessPage(t *testing.T) {
+	for _, tt := range []struct {
+		start         string
+		limit, atMost int64
+	}{
+		{fullHead, 0, 512 << 10},
+		{shortHead, 0, 1 << 20},
+		{"<title>T</title>", 1000, 512 << 10},
+		{"<title>T</title>", safehttp.NoLimit, 6 << 20},
+	} {
+		var sent atomic.Int64
+		client := newWorld(t, func(w http.ResponseWriter, r *http.Request) {
+			serve("text/html", tt.start)(w, r)
+			for sent.Load() < 64<<20 {
+				n, err := io.WriteString(w, strings.Repeat("<li>text", 512))
+				if sent.Add(int64(n)); err != nil {
+					return
+				}
+			}
+		}).client(safehttp.Policy{MaxResponseBytes: tt.limit})
+		// HTTP/2 would buffer megabytes that are never read.
+		card, err := client.Get(t.Context(), "http://news.example.com/")
+		if err != nil || card.Title != "T" || sent.Load() > tt.atMost {
+			t.Errorf("%+v: got %+v, %v after %d bytes", tt, card, err, sent.Load())
+		}
+	}
+}
+
+func TestPageThatIsCutOff(t *testing.T) {
+	card := cardOf(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Length", "1000")
+		serve("text/html", `<title>T</title><meta property=og:title content="hal`)(w, r)
+	})
+	if card.Title != "T" {
+		t.Errorf("got %+v", card)
+	}
+}
+
+func TestPageInSmallPieces(t *testing.T) {
+	page := "<title>\x93\xfa\x96\x7b</title><meta charset=sjis><body><p>" + prose + "</p>" + jsonLD(`{"@type":"Article","author":"Ann"}`)
+	want := cardOf(t, serve("text/html", page))
+	synctest.Test(t, func(t *testing.T) {
+		got := cardOf(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/html")
+			for i := range len(page) {
+				_, _ = io.WriteString(w, page[i:i+1])
+				_ = http.NewResponseController(w).Flush()
+				time.Sleep(time.Microsecond)
+			}
+		})
+		if got != want || got.Title != "日本" || got.Author != "Ann" {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	})
+}
+
+func hostilePages(size int) map[string]string {
+	fill := func(s string) string { return strings.Repeat(s, size/len(s)) }
+	var attributes strings.Builder
+	for i := 0; attributes.Len() < size; i++ {
+		fmt.Fprintf(&attributes, " %x", i)
+	}
+	return map[string]string{
+		"deep":            fill("<div>"),
+		"wide":            fill("<p>x"),
+		"huge attribute":  `<meta property="og:description" content="` + fill("&amp;") + `">`,
+		"many attributes": "<meta" + attributes.String() + ">",
+		"many names":      `<meta property="` + fill("og:image ")[:size/2] + `" content="` + fill("x")[:size/2] + `">`,
+		"many metas":      fill(`<meta property=og:image content=http://10.0.0.5/>`),
+		"huge spans":      "<table>" + fill("<tr><td colspan=99999 rowspan=99999>"),
+		"deep JSON-LD":    fill(jsonLD(strings.Repeat("[", 9000) + strings.Repeat("]", 9000))),
+		"wide JSON-LD":    fill(jsonLD("[" + strings.Repeat("{},", 10_000) + "{}]")),
+		"bad bytes":       "<meta charset=utf-8>" + fill("\x80"),
+	}
+}
+
+// The bound counts garbage too, so the memory in use at any time is lower.
+func TestHostilePagesAreCheap(t *testing.T) {
+	for name, body := range hostilePages(5 << 20) {
+		handler := serve("text/html", "<title>T</title>"+body)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		client := newWorld(t, handler).client(safehttp.Policy{Timeout: safehttp.NoLimit})
+		card, err := client.Get(t.Context(), "http://news.example.com/")
+		runtime.ReadMemStats(&after)
+		allocated := (after.TotalAlloc - before.TotalAlloc) >> 20
+		t.Logf("%s: %d MiB", name, allocated)
+		if err != nil || card.Title != "T" || allocated >= 256 {
+			t.Errorf("%s: error %v after allocating %d MiB", name, err, allocated)
+		}
+	}
+}
+
+// BenchmarkHostile shows that time is linear: the rate is about the same at both sizes.
+func BenchmarkHostile(b *testing.B) {
+	for _, size := range []int{1 << 20, 5 << 20} {
+		for name, body := range hostilePages(size) {
+			b.Run(fmt.Sprintf("%s/%dMiB", name, size>>20), func(b *testing.B) {
+				client := newWorld(b, serve("text/html", body)).client(safehttp.PreviewPolicy())
+				b.SetBytes(int64(size))
+				b.ReportAllocs()
+				for b.Loop() {
+					if _, err := client.Get(b.Context(), "http://news.example.com/"); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
+	}
+}
