@@ -1,0 +1,133 @@
+package reader
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/fetch"
+	"github.com/safehttp/safehttp/internal/browse"
+	"github.com/safehttp/safehttp/internal/fault"
+	"github.com/safehttp/safehttp/internal/secret"
+	"github.com/safehttp/safehttp/internal/webpage"
+)
+
+// maxTime applies even if the policy allows more.
+const maxTime = 30 * time.Second
+
+// A Reader reads pages for an untrusted caller.
+//
+// A Reader copies its Tool's fields at first use, and is then safe for
+// concurrent use. If they are invalid, every call fails with
+// [safehttp.ErrConfig], and [fetch.Tool.Validate] says why.
+type Reader struct {
+	// Tool is required. Its policy, its fixed headers and its rules for secrets apply.
+	Tool *fetch.Tool
+
+	once    sync.Once
+	binding *secret.Binding // nil if there is no Tool or no Transport
+	// slots bounds the conversions that run at once. Each holds a tree in
+	// memory, and goes on for a while after its caller has given up.
+	slots chan struct{}
+}
+
+// Read returns a part of the page at req.URL. Each call downloads the page again.
+//
+// On a page that is not an article, such as an index, the main content is the
+// whole page. Cookies last for the one call. A meta refresh of up to five
+// seconds is followed like a redirect, under the same rules, count and deadline.
+// Read takes at most 30 seconds and downloads at most 8 MiB, or less if the
+// policy says so.
+//
+// A 404 or a 500 is a page, not an error. Binary content is
+// [safehttp.ErrBlocked]. Every error has been through [safehttp.Redact], so its
+// text can be shown to the caller.
+func (r *Reader) Read(ctx context.Context, req Request) (*Page, error) {
+	r.once.Do(r.init)
+	page, err := r.read(ctx, req)
+	return page, safehttp.Redact(err)
+}
+
+func (r *Reader) init() {
+	r.slots = make(chan struct{}, runtime.GOMAXPROCS(0))
+	if r.Tool != nil && r.Tool.Transport != nil {
+		r.binding = secret.Bind(secret.Field{Package: "reader", Name: "Tool.Header"}, r.Tool.Transport, r.Tool.Header)
+	}
+}
+
+func (r *Reader) read(ctx context.Context, req Request) (*Page, error) {
+	if r.binding == nil {
+		return nil, fault.Config("reader", "Reader.Tool", "set it to a *fetch.Tool that has a Transport")
+	}
+	visit, err := browse.NewVisit(r.binding)
+	if err != nil {
+		return nil, err
+	}
+	if err := req.check(); err != nil {
+		return nil, err
+	}
+	timeout := maxTime
+	if limit := visit.Policy().Timeout; limit != safehttp.NoLimit {
+		timeout = min(timeout, limit)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	src, err := download(ctx, visit, req.URL)
+	if err != nil {
+		return nil, err
+	}
+	text, err := r.render(ctx, src, req.Whole)
+	if err != nil {
+		return nil, err
+	}
+	page := &Page{URL: src.url.String(), Status: src.status, Title: text.Title, Truncated: src.truncated || text.Truncated}
+	if err := page.setPart(text.Body, req); err != nil {
+		return nil, err
+	}
+	return page, nil
+}
+
+// render returns the title and all the Markdown of a page.
+func (r *Reader) render(ctx context.Context, src *source, whole bool) (webpage.Text, error) {
+	if src.kind == webpage.Plain {
+		return webpage.Text{Body: string(src.doc)}, nil
+	}
+	text, ok := r.convertInBackground(ctx, src, whole)
+	if ok {
+		return text, nil
+	}
+	// Tables and lists can make the text a little longer than its markup.
+	maxChars := len(src.doc) + 1<<20
+	content := webpage.Identify(webpage.Label{Kind: src.kind, Charset: "utf-8"}, src.doc, false)
+	return content.Text(ctx, maxChars) // If ctx has ended, this returns its error.
+}
+
+// convertInBackground calls convert, but waits no longer than ctx allows. It
+// reports false if ctx ended or the page could not be converted.
+func (r *Reader) convertInBackground(ctx context.Context, src *source, whole bool) (webpage.Text, bool) {
+	select {
+	case r.slots <- struct{}{}:
+	case <-ctx.Done():
+		return webpage.Text{}, false
+	}
+	result := make(chan webpage.Text, 1)
+	go func() {
+		defer close(result)
+		defer func() { <-r.slots }()
+		// A page that makes one of the libraries panic must not end the program.
+		// It gets plain text, like any other page that they cannot handle.
+		defer func() { _ = recover() }()
+		if text, err := convert(ctx, src, whole); err == nil {
+			result <- text
+		}
+	}()
+	select {
+	case text, ok := <-result:
+		return text, ok
+	case <-ctx.Done():
+		return webpage.Text{}, false
+	}
+}

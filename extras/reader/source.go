@@ -1,0 +1,60 @@
+package reader
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/safehttp/safehttp/internal/browse"
+	"github.com/safehttp/safehttp/internal/webpage"
+)
+
+// maxPageBytes applies even if the policy allows more.
+const maxPageBytes = 8 << 20
+
+// A source is a downloaded page.
+type source struct {
+	url       *url.URL
+	status    int
+	kind      webpage.Kind // never Binary
+	doc       []byte       // in UTF-8
+	truncated bool
+}
+
+// download returns the page at link, after any redirects and refreshes.
+func download(ctx context.Context, visit *browse.Visit, link string) (*source, error) {
+	resp, err := visit.Open(ctx, link) //nolint:bodyclose // readSource closes it.
+	for err == nil {
+		var src *source
+		if src, err = readSource(ctx, resp); err != nil {
+			break
+		}
+		src.url = visit.URL()
+		if src.kind == webpage.Plain {
+			return src, nil
+		}
+		refresh, ok := visit.FindRefresh(resp, src.doc, src.truncated)
+		if !ok {
+			return src, nil
+		}
+		resp, err = visit.Refresh(ctx, refresh) //nolint:bodyclose // readSource closes it.
+	}
+	return nil, err
+}
+
+func readSource(ctx context.Context, resp *http.Response) (*source, error) {
+	defer resp.Body.Close()
+	label := webpage.LabelOf(resp.Header)
+	if label.Kind == webpage.Binary {
+		return nil, browse.NotText()
+	}
+	raw, truncated, err := browse.ReadBody(ctx, resp, maxPageBytes)
+	if err != nil {
+		return nil, err
+	}
+	content := webpage.Identify(label, raw, truncated)
+	if content.Kind == webpage.Binary {
+		return nil, browse.NotText()
+	}
+	return &source{status: resp.StatusCode, kind: content.Kind, doc: content.Decode(), truncated: truncated}, nil
+}
