@@ -17,6 +17,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unicode"
 
@@ -42,13 +43,18 @@ type corpusPage struct {
 
 func (p *corpusPage) url() string { return "http://pages.example.com/" + p.name }
 
-// loadCorpus reads the pages, and returns a network that serves them.
-func loadCorpus(t testing.TB) ([]*corpusPage, *safehttptest.Network) {
+// findCorpus returns the name of the archive, or skips the test.
+func findCorpus(t testing.TB) string {
 	name := filepath.Join(cmp.Or(os.Getenv("SAFEHTTP_DATA"), "../../../shared/data"), "pages.tar.gz")
-	file, err := os.Open(name) //nolint:gosec // The developer chooses the folder.
-	if errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) { //nolint:gosec // The developer chooses the folder.
 		t.Skipf("outside data is absent: %s", name)
 	}
+	return name
+}
+
+// loadCorpus reads the pages, and returns a network that serves them.
+func loadCorpus(t testing.TB) ([]*corpusPage, *safehttptest.Network) {
+	file, err := os.Open(findCorpus(t))
 	check(t, err)
 	defer file.Close()
 	unzipped, err := gzip.NewReader(file)
@@ -169,7 +175,13 @@ func holds(got, want string) bool {
 	return got != "" && (strings.Contains(got, want) || strings.Contains(want, got))
 }
 
+// On a fake clock, a busy machine cannot make a page seem slow, which would cut its card short.
 func TestCorpusCards(t *testing.T) {
+	findCorpus(t) // A skip inside the bubble would be reported as a pass.
+	synctest.Test(t, testCorpusCards)
+}
+
+func testCorpusCards(t *testing.T) {
 	pages, network := loadCorpus(t)
 	client := &preview.Client{Transport: network.Transport(safehttp.PreviewPolicy())}
 	expected, matched := map[string]int{}, map[string]int{}
