@@ -1,0 +1,171 @@
+package egress
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/proxyconfig"
+)
+
+const defaultMaxTunnels = 4096
+
+// A Proxy is an HTTP/1 forward proxy that serves CONNECT, and plain http in
+// absolute form. It never dials itself: every connection is made by a guard.
+//
+// The zero value is ready to use, and serves anyone who can reach it. Its fields
+// must not change once it is in use; to change the rules, call
+// [safehttp.Transport.SetPolicy].
+type Proxy struct {
+	// Transport is the guard. If it is nil, the proxy allows any public host,
+	// with no limit on time or size and a StallTimeout of 5 minutes.
+	//
+	// A Transport of your own keeps its policy's limits, which by default end a
+	// plain http transfer after 30 seconds or 20 MiB, and never end an idle tunnel.
+	Transport *safehttp.Transport
+
+	// Select, if set, picks the guard for each request in place of Transport,
+	// usually by the Proxy-Authorization header or the client's certificate.
+	// An error or a nil guard is a 407. The error is neither sent nor logged,
+	// since it may quote a credential.
+	Select func(*http.Request) (*safehttp.Transport, error)
+
+	// MaxTunnels bounds the tunnels that are open or being opened, WebSockets
+	// included; one more is a 503. Each holds two descriptors. Default: 4,096.
+	// [safehttp.NoLimit] lifts the limit.
+	MaxTunnels int
+
+	// Logger gets one record for each request, when the response or the tunnel
+	// has ended: at level Warn for a refusal or a failure, and otherwise at Info.
+	// A record has no path, query, header or credential. Default: no log.
+	Logger *slog.Logger
+
+	once     sync.Once
+	fallback *safehttp.Transport // stands in for a nil Transport
+	tunnels  *tunnelSet
+
+	mu      sync.Mutex
+	servers []*httpServer
+	stopped bool
+}
+
+func (p *Proxy) init() {
+	p.once.Do(func() {
+		p.fallback = &safehttp.Transport{Policy: proxyconfig.WithDefaults(safehttp.Policy{})}
+		p.tunnels = newTunnelSet(cmp.Or(p.MaxTunnels, defaultMaxTunnels))
+	})
+}
+
+// ServeHTTP implements [http.Handler]. The Proxy must be the server's own
+// handler, since a ServeMux does not route proxy requests.
+//
+// A tunnel outlives the call that opened it, and an [http.Server] does not know
+// of it. Only [Proxy.Shutdown] and [Proxy.Close] end it from outside.
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	p.init()
+	entry := newLogEntry(p.Logger, r)
+	if f := p.serve(w, r, entry); f != nil {
+		f.send(w, r)
+		entry.status = f.status
+		entry.write(f)
+	}
+}
+
+// serve returns the failure to answer with, or nil if it has answered and will log.
+func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, entry *logEntry) *failure {
+	if f := checkForm(r); f != nil {
+		return f
+	}
+	guard := p.guardFor(r)
+	if guard == nil {
+		return unauthenticated
+	}
+	settings, err := settingsOf(guard)
+	if err != nil {
+		return failureOf(err)
+	}
+	if r.Method == http.MethodConnect {
+		return connect(w, r, guard, settings, p.tunnels, entry)
+	}
+	return forward(w, r, guard, settings, p.tunnels, entry)
+}
+
+// guardFor returns nil for a client that may not use the proxy.
+func (p *Proxy) guardFor(r *http.Request) *safehttp.Transport {
+	if p.Select == nil {
+		return cmp.Or(p.Transport, p.fallback)
+	}
+	guard, err := p.Select(r)
+	if err != nil {
+		return nil
+	}
+	return guard
+}
+
+// Serve serves the proxy on l, and closes l when it returns. After
+// [Proxy.Shutdown] or [Proxy.Close], its error is [http.ErrServerClosed].
+//
+// Unlike a plain [http.Server], it gives a client 10 seconds to send its first
+// request's headers and a minute for each later one's, and then answers 408.
+// For TLS, pass a listener from [crypto/tls.NewListener] that does not offer HTTP/2.
+func (p *Proxy) Serve(l net.Listener) error {
+	s := newHTTPServer(p, p.Logger)
+	p.mu.Lock()
+	stopped := p.stopped
+	if !stopped {
+		p.servers = append(p.servers, s)
+	}
+	p.mu.Unlock()
+	if stopped {
+		_ = l.Close()
+		return http.ErrServerClosed
+	}
+	return s.serve(l)
+}
+
+// Shutdown closes the listeners given to [Proxy.Serve], refuses new tunnels, and
+// waits for the requests and tunnels in progress. If ctx ends first, it closes
+// them and returns ctx's error.
+func (p *Proxy) Shutdown(ctx context.Context) error {
+	// The servers shut down together, so that every listener closes at once.
+	var group errgroup.Group
+	for _, s := range p.stop() {
+		group.Go(func() error { return s.shutdown(ctx) })
+	}
+	group.Go(func() error { return p.tunnels.wait(ctx) })
+	waitErr := group.Wait()
+	closeErr := p.Close()
+	return cmp.Or(waitErr, closeErr)
+}
+
+// Close ends every tunnel, and every listener and connection of [Proxy.Serve].
+// It returns once they have been logged.
+func (p *Proxy) Close() error {
+	servers := p.stop()
+	p.tunnels.closeAll()
+	var errs []error
+	for _, s := range servers {
+		errs = append(errs, s.close())
+	}
+	errs = append(errs, p.tunnels.wait(context.Background()))
+	p.fallback.CloseIdleConnections()
+	return errors.Join(errs...)
+}
+
+// stop refuses new listeners and tunnels, and returns the servers that were started.
+func (p *Proxy) stop() []*httpServer {
+	p.init()
+	p.tunnels.refuseNew()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stopped = true
+	return slices.Clone(p.servers)
+}

@@ -1,0 +1,146 @@
+package egress_test
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/egress"
+)
+
+func TestTunnelPassesOnAHalfClose(t *testing.T) {
+	// With Allow, the client's first bytes take another path.
+	for _, policy := range []safehttp.Policy{{}, {Allow: []string{"example.com"}}} {
+		for _, question := range []string{"", "question"} {
+			f := serve(t, &egress.Proxy{Transport: guardTo(t, policy, func(conn *net.TCPConn) {
+				all, _ := io.ReadAll(conn)
+				_, _ = io.WriteString(conn, "got "+string(all))
+			})})
+			c := f.tunnel("example.com:443")
+			c.send(question)
+			must(t, c.Conn.(*net.TCPConn).CloseWrite())
+			c.expectText("got " + question)
+			c.expectEnd()
+
+			r := f.logged()
+			if r.Msg != "allowed" || r.Level != "INFO" || r.Method != "CONNECT" || r.Target != "example.com:443" || r.Status != 200 ||
+				r.Sent != len(question) || r.Received != len("got "+question) || r.Client != c.LocalAddr().String() {
+				t.Errorf("logged %s", r.line)
+			}
+		}
+	}
+}
+
+func TestTunnelThroughAnotherProxy(t *testing.T) {
+	upstream, err := egress.Start(guardTo(t, safehttp.Policy{}, func(conn *net.TCPConn) {
+		all, _ := io.ReadAll(conn)
+		_, _ = conn.Write(all)
+	}))
+	must(t, err)
+	defer upstream.Close()
+	guard := guardWith(safehttp.Policy{}, func(context.Context) (net.Conn, error) { return net.Dial("tcp", upstream.URL().Host) })
+	guard.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: "upstream.example:3128"})
+
+	c := serve(t, &egress.Proxy{Transport: guard}).tunnel("example.com:443")
+	c.send("ping")
+	must(t, c.Conn.(*net.TCPConn).CloseWrite())
+	c.expectText("ping")
+}
+
+func TestBytesRightBehindConnect(t *testing.T) {
+	received := make(chan []byte, 1)
+	f := serve(t, &egress.Proxy{MaxTunnels: 1, Transport: guardTo(t, safehttp.Policy{}, func(conn *net.TCPConn) {
+		all, _ := io.ReadAll(conn)
+		received <- all
+	})})
+	for _, early := range []string{"x", get("http://example.com/"), strings.Repeat("x", 20_000)} {
+		c := f.send("CONNECT example.com:443 HTTP/1.1\n\n" + early)
+		if _, body := c.expect(400); !strings.Contains(body, "before the tunnel was open") {
+			t.Errorf("the answer is %q", body)
+		}
+		c.expectEnd()
+		if got := <-received; len(got) > 0 {
+			t.Errorf("the origin got %q", got)
+		}
+		c.Close()
+		if r := f.logged(); r.Status != 400 || r.Msg != "refused" {
+			t.Errorf("logged %s", r.line)
+		}
+	}
+}
+
+func TestBytesBehindARefusedConnectAreNoRequest(t *testing.T) {
+	n := site(t, hello)
+	f := serve(t, &egress.Proxy{Transport: n.Transport(safehttp.Policy{})})
+	c := f.send("CONNECT 10.0.0.5:443 HTTP/1.1\n\n" + get("http://example.com/"))
+	c.expect(403)
+	c.expectEnd()
+	if len(n.Dials()) > 0 {
+		t.Errorf("dialed %v", n.Dials())
+	}
+}
+
+func TestMaxTunnels(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := serveInMemory(t, &egress.Proxy{Transport: site(t, hello).Transport(safehttp.Policy{}), MaxTunnels: 2})
+		first := f.tunnel("example.com:80")
+		f.send("CONNECT 10.0.0.5:80 HTTP/1.1\n\n").expect(403) // This must not keep a place.
+		f.tunnel("example.com:80")
+
+		header, _ := f.send("CONNECT example.com:80 HTTP/1.1\n\n").expect(503)
+		if !strings.Contains(header.Get("Proxy-Status"), "error=connection_limit_reached") {
+			t.Errorf("got %v", header)
+		}
+		f.send(get("http://example.com/")).expect(200)
+
+		first.Close()
+		synctest.Wait()
+		f.tunnel("example.com:80")
+	})
+}
+
+func TestTunnelEndsOnlyWhenItStalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy := safehttp.Policy{Timeout: time.Second, StallTimeout: time.Minute, MaxResponseBytes: 1}
+		f := serveInMemory(t, &egress.Proxy{Transport: site(t, hello).Transport(policy)})
+		c := f.tunnel("example.com:80")
+		for range 5 {
+			time.Sleep(59 * time.Second)
+			c.send(get("/"))
+			c.expect(200)
+		}
+		quietSince := time.Now()
+		c.expectEnd()
+		if r := f.logged(); time.Since(quietSince) != time.Minute || r.Error.Reason != "timeout" {
+			t.Errorf("ended after %v, and logged %s", time.Since(quietSince), r.line)
+		}
+	})
+}
+
+func TestDialEndsWithItsClientOrTheProxy(t *testing.T) {
+	for logs, end := range map[string]func(*fixture, *client){
+		`"INFO","msg":"canceled"`: func(_ *fixture, c *client) { c.Close() },
+		"shutting down":           func(f *fixture, _ *client) { f.proxy.Close() },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			f := serveInMemory(t, &egress.Proxy{Transport: guardWith(safehttp.Policy{}, func(ctx context.Context) (net.Conn, error) {
+				<-ctx.Done()
+				return nil, ctx.Err()
+			})})
+			c := f.send("CONNECT example.com:443 HTTP/1.1\n\n")
+			synctest.Wait()
+			began := time.Now()
+			end(f, c)
+			if r := f.logged(); time.Since(began) != 0 || !strings.Contains(r.line, logs) {
+				t.Errorf("after %v, logged %s", time.Since(began), r.line)
+			}
+		})
+	}
+}
