@@ -20,6 +20,8 @@ var commands = []command{
 	{"check", "[flags] URL... | -f FILE", "say whether the guard allows each URL, and why", runCheck},
 	{"get", "[flags] URL", "download a URL through the guard", runGet},
 	{"preview", "[flags] URL", "print the link preview card for a URL", runPreview},
+	{"proxy", "[flags]", "serve an HTTP proxy that applies the policy", runProxy},
+	{"exec", "[flags] -- COMMAND...", "run a program whose only way out is that proxy", runExec},
 }
 
 func findCommand(name string) (command, bool) {

@@ -5,14 +5,19 @@
 //	safehttp check [flags] URL...
 //	safehttp check [flags] -f FILE
 //	safehttp get [flags] URL
+//	safehttp proxy [flags]
+//	safehttp exec [flags] -- COMMAND...
 //
 // Check prints the verdict on each URL, with the reason, the address, the rule
 // and the flag that would change it. It makes no connection. Get downloads one
 // URL to standard output, or to the file that -o names.
 //
-// The exit status is 0 if all was allowed, 1 for a refusal, 2 for a mistake in
-// the command line and 3 for a failure. Run "safehttp help COMMAND" for a
-// command's flags.
+// Proxy serves an HTTP proxy that applies the policy. Exec runs a program behind
+// such a proxy, and exits with the program's status.
+//
+// Otherwise, the exit status is 0 if all was allowed, 1 for a refusal, 2 for a
+// mistake in the command line and 3 for a failure. Run "safehttp help COMMAND"
+// for a command's flags.
 package main
 
 import (
