@@ -1,8 +1,10 @@
 // Package e2e tests the guard with no fakes: the system resolver, real sockets,
 // and Debian's nginx, dnsmasq and squid, in namespaces with no route out.
+// It also runs Chromium, ffmpeg, git and curl there, behind package egress and
+// the command. It builds the command, unless SAFEHTTP_COMMAND names one.
 //
 // It needs Linux, root and cgo:
 //
-//	apt-get install --no-install-recommends nginx-light dnsmasq-base squid iproute2
+//	apt-get install --no-install-recommends nginx-light dnsmasq-base squid iproute2 chromium ffmpeg git curl
 //	go test -count=1 -tags e2e ./integration/e2e/
 package e2e

@@ -1,0 +1,169 @@
+//go:build linux
+
+package proxybench
+
+import (
+	"crypto/tls"
+	"io"
+	"net"
+	"testing"
+	"time"
+)
+
+// startOrigin serves each connection with serve, and returns the address.
+func startOrigin(b *testing.B, serve func(net.Conn)) string {
+	l := listen(b)
+	go func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			go func() {
+				defer conn.Close()
+				serve(conn)
+			}()
+		}
+	}()
+	return l.Addr().String()
+}
+
+// acknowledge answers every size bytes with one byte.
+func acknowledge(size int) func(net.Conn) {
+	return func(conn net.Conn) {
+		for buf := make([]byte, size); ; {
+			if _, err := io.ReadFull(conn, buf); err != nil {
+				return
+			}
+			_, _ = conn.Write(buf[:1])
+		}
+	}
+}
+
+// exchange sends message, and waits for the origin to acknowledge it.
+func exchange(b *testing.B, conn net.Conn, message []byte) {
+	_, err := conn.Write(message)
+	must(b, err)
+	_, err = io.ReadFull(conn, make([]byte, 1))
+	must(b, err)
+}
+
+// clientHello returns what a TLS client sends first to an IP address.
+func clientHello(b *testing.B) []byte {
+	near, far := net.Pipe()
+	defer far.Close()
+	go func() { _ = tls.Client(near, &tls.Config{ServerName: "127.0.0.1"}).Handshake() }()
+	buf := make([]byte, 16<<10)
+	n, err := far.Read(buf)
+	must(b, err)
+	return buf[:n]
+}
+
+// compare reports the time of one operation through each proxy, and their ratio.
+// A shared machine's speed drifts, so the two take turns of a few milliseconds.
+func compare(b *testing.B, role string, prepare func(*proxy) (op func())) {
+	ops := [...]func(){prepare(startProxy(b, "smokescreen")), prepare(startProxy(b, role))}
+	for _, op := range ops {
+		op()
+	}
+	var spent, calls [2]float64
+	for b.Loop() {
+		for _, i := range [...]int{0, 1, 1, 0} {
+			start := time.Now()
+			for ; time.Since(start) < 5*time.Millisecond; calls[i]++ {
+				ops[i]()
+			}
+			spent[i] += time.Since(start).Seconds() * 1e6
+		}
+	}
+	theirs, ours := spent[0]/calls[0], spent[1]/calls[1]
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(theirs, "smokescreen-µs")
+	b.ReportMetric(ours, "safehttp-µs")
+	b.ReportMetric(ours/theirs, "ratio")
+}
+
+func BenchmarkDownload32MiB(b *testing.B) {
+	const size = 32 << 20
+	origin := startOrigin(b, func(conn net.Conn) {
+		for chunk := make([]byte, 1<<20); ; {
+			if _, err := conn.Read(chunk[:1]); err != nil {
+				return
+			}
+			for range size / len(chunk) {
+				_, _ = conn.Write(chunk)
+			}
+		}
+	})
+	compare(b, "safehttp", func(p *proxy) func() {
+		conn, chunk := p.tunnel(origin), make([]byte, 256<<10)
+		b.Cleanup(func() { conn.Close() })
+		return func() {
+			_, err := conn.Write(chunk[:1])
+			must(b, err)
+			for range size / len(chunk) {
+				_, err := io.ReadFull(conn, chunk)
+				must(b, err)
+			}
+		}
+	})
+}
+
+func BenchmarkRoundTrip1KiB(b *testing.B) {
+	message := make([]byte, 1<<10)
+	origin := startOrigin(b, acknowledge(len(message)))
+	compare(b, "safehttp", func(p *proxy) func() {
+		conn := p.tunnel(origin)
+		b.Cleanup(func() { conn.Close() })
+		return func() { exchange(b, conn, message) }
+	})
+}
+
+// Each tunnel is opened, carries a ClientHello and one byte in answer, and is closed.
+func BenchmarkOpen(b *testing.B) {
+	hello := clientHello(b)
+	origin := startOrigin(b, acknowledge(len(hello)))
+	for _, role := range []string{"safehttp", "safehttp-allow"} {
+		b.Run(role, func(b *testing.B) {
+			compare(b, role, func(p *proxy) func() {
+				return func() {
+					conn := p.tunnel(origin)
+					exchange(b, conn, hello)
+					conn.Close()
+				}
+			})
+		})
+	}
+}
+
+// Each tunnel has carried a ClientHello and one byte in answer. The figures are
+// the growth of the proxy's process, with no garbage collection forced.
+func BenchmarkIdle(b *testing.B) {
+	const tunnels = 4000
+	hello := clientHello(b)
+	origin := startOrigin(b, acknowledge(len(hello)))
+	measure := func(b *testing.B, role string) (kib, descriptors float64) {
+		p := startProxy(b, role)
+		var kibBefore, descriptorsBefore float64
+		for i := range 1 + tunnels {
+			conn := p.tunnel(origin)
+			defer conn.Close()
+			exchange(b, conn, hello)
+			if i == 0 { // The first tunnel shows that the process has started.
+				kibBefore, descriptorsBefore = p.usage()
+			}
+		}
+		kib, descriptors = p.usage()
+		return (kib - kibBefore) / tunnels, (descriptors - descriptorsBefore) / tunnels
+	}
+	for _, role := range []string{"safehttp", "safehttp-allow"} {
+		b.Run(role, func(b *testing.B) {
+			for b.Loop() {
+				theirKiB, theirDescriptors := measure(b, "smokescreen")
+				ourKiB, ourDescriptors := measure(b, role)
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(theirKiB, "smokescreen-KiB")
+				b.ReportMetric(ourKiB, "safehttp-KiB")
+				b.ReportMetric(ourKiB/theirKiB, "ratio")
+				b.ReportMetric(theirDescriptors, "smokescreen-fds")
+				b.ReportMetric(ourDescriptors, "safehttp-fds")
+			}
+		})
+	}
+}
