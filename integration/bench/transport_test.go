@@ -3,13 +3,17 @@ package bench
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/safehttp/safehttp"
 )
 
 func answer(body []byte, encoding string) http.HandlerFunc {
@@ -30,9 +34,11 @@ func each(b *testing.B, name string, s *httptest.Server, op func(*testing.B, doe
 		b.Run(name+"/lib="+l.name, func(b *testing.B) {
 			op(b, l.client)
 			b.ReportAllocs()
+			before := accepted.Load()
 			for b.Loop() {
 				op(b, l.client)
 			}
+			b.ReportMetric(float64(accepted.Load()-before)/float64(b.N), "conns/op")
 		})
 	}
 	b.Run(name+"/paired", func(b *testing.B) { paired(b, all[0].client, all[1].client, op) })
@@ -99,4 +105,39 @@ func BenchmarkBurst(b *testing.B) {
 		}
 		wg.Wait()
 	})
+}
+
+// The host is known to speak HTTP/2, but has no open connection.
+func BenchmarkColdBurst(b *testing.B) {
+	s := serve(b, http2TLS, answer(make([]byte, 1<<10), ""))
+	each(b, string(http2TLS), s, func(b *testing.B, c doer) {
+		var wg sync.WaitGroup
+		for range 200 {
+			wg.Go(func() { get(b, c, s, 1<<10) })
+		}
+		wg.Wait()
+		c.CloseIdleConnections()
+	})
+}
+
+// Each pair is a guard that uses a feature, over one that does not.
+func BenchmarkFeature(b *testing.B) {
+	s := serve(b, cleartext, answer(make([]byte, 1<<10), ""))
+	for _, feature := range []struct {
+		name string
+		use  func(*safehttp.Transport)
+	}{
+		{"none", func(*safehttp.Transport) {}},
+		{"OnDecision", func(t *safehttp.Transport) { t.OnDecision = func(context.Context, safehttp.Decision) {} }},
+		{"RefuseURL", func(t *safehttp.Transport) { t.RefuseURL = func(context.Context, *url.URL) error { return nil } }},
+		{"StallTimeout", func(t *safehttp.Transport) { t.Policy.StallTimeout = timeout }},
+	} {
+		b.Run(feature.name+"/paired", func(b *testing.B) {
+			without, with := guardFor(s), guardFor(s)
+			feature.use(with)
+			defer without.CloseIdleConnections()
+			defer with.CloseIdleConnections()
+			paired(b, without.Client(), with.Client(), func(b *testing.B, c doer) { get(b, c, s, 1<<10) })
+		})
+	}
 }
