@@ -289,10 +289,11 @@ func (h *hop) limitBody(resp *http.Response) {
 }
 
 func (h *hop) filterResponse(resp *http.Response) {
-	var before http.Header
-	if h.guard.settings.onDecision != nil {
-		before = maps.Clone(resp.Header)
+	if h.guard.settings.onDecision == nil {
+		h.filter.filterResponse(resp)
+		return
 	}
+	before := maps.Clone(resp.Header)
 	h.filter.filterResponse(resp)
 	h.dropped = append(h.dropped, missing(before, resp.Header)...)
 }

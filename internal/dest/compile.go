@@ -46,6 +46,7 @@ func Compile(c Config) (*Rules, *BadEntry) {
 	}
 	if allow != nil {
 		r.allow = rules.NewAllowlist(allow)
+		r.allowHasPaths = slices.ContainsFunc(allow, func(e rules.Entry) bool { return e.Path != "" })
 	}
 	r.allowPorts = rules.NewSet(slices.DeleteFunc(allow, func(e rules.Entry) bool { return e.Port == 0 }))
 	return r, nil

@@ -13,12 +13,14 @@ import (
 	"github.com/safehttp/safehttp/internal/rules"
 )
 
-// Rules is a compiled [Config]. It never changes, and is safe for concurrent use.
+// Rules is a compiled [Config]. Its rules never change, and it is safe for concurrent use.
 type Rules struct {
-	config     Config
-	addrs      addrRules
-	allow      *rules.Allowlist // nil allows any host
-	allowPorts *rules.Set       // the Allow entries that have a port
+	config        Config
+	origins       originCache
+	addrs         addrRules
+	allow         *rules.Allowlist // nil allows any host
+	allowPorts    *rules.Set       // the Allow entries that have a port
+	allowHasPaths bool
 }
 
 // maxHostText bounds the part of a URL's text that can shrink when it is parsed.
@@ -39,7 +41,7 @@ func (r *Rules) CheckText(rawURL string) *Refusal {
 
 // ParseTarget refuses a URL that is malformed, too long, or not http or https.
 func (r *Rules) ParseTarget(u *url.URL) (Target, *Refusal) {
-	t, refusal := parseOrigin(u)
+	t, refusal := newTarget(u, &r.origins)
 	if refusal != nil {
 		return t, refusal
 	}
@@ -79,7 +81,22 @@ func (r *Rules) CheckURL(v *Verdict, t *Target) *Refusal {
 	if refusal := r.CheckStrict(t.parsed); refusal != nil {
 		return refusal
 	}
-	return r.checkEndpoint(v, t.Origin, t.path)
+	return r.checkEndpointOnce(v, t)
+}
+
+// checkEndpointOnce is checkEndpoint, but remembers a pass that depends on nothing
+// but the origin. One that involves a path, a waiver or an address does not: this
+// machine's addresses, and the answers of RefuseAddr, can change.
+func (r *Rules) checkEndpointOnce(v *Verdict, t *Target) *Refusal {
+	if p := t.known.pass.Load(); p != nil && p.rules == r {
+		v.Rule = p.entry
+		return nil
+	}
+	refusal := r.checkEndpoint(v, t.Origin, t.path)
+	if refusal == nil && v.Waived == nil && !r.allowHasPaths && t.Origin.FixedAddrs() == nil {
+		t.known.pass.Store(&pass{r, v.Rule})
+	}
+	return refusal
 }
 
 // CheckStrict applies StrictURLs to a URL, which may be relative.

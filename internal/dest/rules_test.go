@@ -190,3 +190,49 @@ func TestCompileRefusesWhatCouldNeverMatch(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAPassForTheOriginIsRemembered(t *testing.T) {
+	isOwn := false
+	changing := withDefaults(Config{})
+	changing.IsOwn = func(netip.Addr) bool { return isOwn }
+	own, _ := Compile(changing)
+	listed, byPath := compile(t, Config{Allow: list{"https://a.example"}}), compile(t, Config{Allow: list{"a.example/v1"}})
+	check := func(parser, judge *Rules, rawURL string, reportOnly bool) string {
+		u, _ := url.Parse(rawURL)
+		target, _ := parser.ParseTarget(u)
+		v := Verdict{ReportOnly: reportOnly}
+		return string(reasonOf(judge.CheckURL(&v, &target))+reasonOf(v.Waived)) + " " + v.Rule
+	}
+	for i, tt := range []struct {
+		parser, judge *Rules
+		url           string
+		reportOnly    bool
+		want          string
+	}{
+		{listed, listed, "https://a.example/", false, " https://a.example"},
+		{listed, listed, "https://a.example/", false, " https://a.example"},
+		{listed, byPath, "https://a.example/", false, "not_allowed "},
+		{listed, listed, "https://u@a.example/", false, "userinfo "},
+		{listed, listed, "http://a.example/", true, "not_allowed "},
+		{listed, listed, "http://a.example/", false, "not_allowed "},
+		{byPath, byPath, "https://a.example/v1", false, " a.example"},
+		{byPath, byPath, "https://a.example/v2", false, "not_allowed "},
+		{own, own, "https://" + public, false, " "},
+		{own, own, "https://" + public, false, "private_address "},
+	} {
+		isOwn = i == 9
+		if got := check(tt.parser, tt.judge, tt.url, tt.reportOnly); got != tt.want {
+			t.Errorf("step %d, %s: got %q, want %q", i, tt.url, got, tt.want)
+		}
+	}
+}
+
+func TestHostsThatShareASlotAreNotConfused(t *testing.T) {
+	r := compile(t, Config{})
+	for i := range 2000 {
+		host := fmt.Sprint("h", i%500, ".example")
+		if target, _ := r.ParseTarget(&url.URL{Scheme: "https", Host: host}); target.Origin.Host.Name != host {
+			t.Fatalf("%s was parsed as %s", host, target.Origin)
+		}
+	}
+}

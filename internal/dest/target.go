@@ -1,12 +1,10 @@
 package dest
 
 import (
-	"cmp"
 	"net/url"
 	"strings"
 
 	"github.com/safehttp/safehttp/internal/canon"
-	"github.com/safehttp/safehttp/internal/rules"
 )
 
 // A Target is a URL, parsed once. What is checked and what is sent both come
@@ -15,14 +13,15 @@ type Target struct {
 	Origin    Origin
 	Authority string // the Host header; it has a port only if the URL did
 
+	known  *parsedOrigin
 	parsed *url.URL // the caller's; never changed
 	path   string   // escaped, as it is sent
 	query  string   // escaped, as it is sent
 }
 
-// parseOrigin fills in all but the path and the query. It refuses a URL that is
+// newTarget fills in all but the path and the query. It refuses a URL that is
 // malformed or is not http or https.
-func parseOrigin(u *url.URL) (Target, *Refusal) {
+func newTarget(u *url.URL, origins *originCache) (Target, *Refusal) {
 	if u == nil {
 		return Target{}, Invalid("it is missing")
 	}
@@ -34,15 +33,11 @@ func parseOrigin(u *url.URL) (Target, *Refusal) {
 	if u.Opaque != "" || u.Path != "" && u.Path[0] != '/' {
 		return Target{}, Invalid("it must have the form scheme://host/path")
 	}
-	host, port, err := canon.ParseAuthority(u.Host)
-	if err != nil {
-		return Target{}, Invalid(err.Error())
+	parsed, refusal := origins.parse(u)
+	if refusal != nil {
+		return Target{}, refusal
 	}
-	return Target{
-		Origin:    Origin{u.Scheme, host, cmp.Or(port, rules.DefaultPort(u.Scheme))},
-		Authority: hostHeader(host, port, u.Host),
-		parsed:    u,
-	}, nil
+	return Target{Origin: parsed.origin, Authority: parsed.authority, known: parsed, parsed: u}, nil
 }
 
 // escape fills in the path and the query.
