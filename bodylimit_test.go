@@ -149,7 +149,7 @@ func TestGzipIsDecodedWhereNetHTTPWould(t *testing.T) {
 				want(t, fmt.Sprint(args), summary(tr.Client(), args[0], args[1], args[2:]...), summary(plain, args[0], args[1], args[2:]...))
 			}
 		}
-		wantReason(t, Redact(get(w.client(Policy{}), "https://a.example/corrupt").err), ReasonHTTP)
+		wantReason(t, Redact(get(w.client(Policy{}), "https://a.example/corrupt").err), ReasonInvalidResponse)
 		want(t, "cause", errors.Is(get(w.client(Policy{}), "https://a.example/corrupt").err, gzip.ErrHeader), true)
 
 		// A caller that asks for an encoding gets the encoded bytes, capped.

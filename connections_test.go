@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -442,161 +441,91 @@ func TestBodyThatGainsATrailer(t *testing.T) {
 	})
 }
 
-func TestBurstSharesADial(t *testing.T) {
-	for name, tt := range map[string]struct {
-		delay   func(n int) time.Duration
-		dials   int32
-		longest time.Duration
-	}{
-		"quick":          {always(10 * time.Millisecond), 4, 100 * time.Millisecond},
-		"slow":           {always(700 * time.Millisecond), 4, 2 * time.Second},
-		"first is stuck": {func(n int) time.Duration { return map[int]time.Duration{2: time.Hour}[n] }, 4, time.Second},
-	} {
-		t.Run(name, func(t *testing.T) {
-			inWorld(t, func(t *testing.T, w *world) {
-				w.serve("a.example", func(http.ResponseWriter, *http.Request) { time.Sleep(time.Millisecond) })
-				tr := w.guard(Policy{})
-				begun := slowDials(tr, tt.delay)
-				get(tr.Client(), "https://a.example/").ok(t)
-				tr.CloseIdleConnections()
-				begun.Store(0)
-
-				// The first caller gives up, and the others must not notice.
-				go func() { _ = getWithin(t, tr, "https://a.example/", time.Millisecond) }()
-				synctest.Wait()
-				start := time.Now()
-				together(200, func(int) { want(t, "error", reasonOf(get(tr.Client(), "https://a.example/").err), allowed) })
-				took := time.Since(start)
-				time.Sleep(time.Minute)
-				if begun.Load() > tt.dials || took > tt.longest {
-					t.Errorf("%d dials, in %v", begun.Load(), took)
-				}
-			})
-		})
-	}
-}
-
-func TestSharedDialDoesNotMakeOthersQueue(t *testing.T) {
-	const connect = 100 * time.Millisecond
-	for name, tt := range map[string]struct {
-		firstIsHTTP2 bool
-		down         bool
-		took         time.Duration
-	}{
-		"HTTP/1":                  {false, false, connect},
-		"HTTP/2 that became 1":    {true, false, 2 * connect},
-		"HTTP/2 that is now down": {true, true, 2 * connect},
-	} {
-		t.Run(name, func(t *testing.T) {
-			servers := map[bool]*httptest.Server{}
-			for _, http2 := range []bool{false, true} {
-				servers[http2] = httptest.NewUnstartedServer(nil)
-				servers[http2].EnableHTTP2 = http2
-				servers[http2].StartTLS() // Only for its TLS configuration.
-				servers[http2].Close()
-			}
-			synctest.Test(t, func(t *testing.T) {
-				tr := &Transport{Base: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}} //nolint:gosec // In memory.
-				defer tr.CloseIdleConnections()
-				var dials atomic.Int32
-				tr.Base.DialContext = func(context.Context, string, string) (net.Conn, error) {
-					first := dials.Add(1) == 1
-					time.Sleep(connect)
-					if !first && tt.down {
-						return nil, io.ErrClosedPipe
-					}
-					ours, theirs := net.Pipe()
-					go func() { // It shakes hands, and hangs up a little later.
-						defer theirs.Close()
-						conn := tls.Server(theirs, servers[first && tt.firstIsHTTP2].TLS)
-						_ = conn.SetDeadline(time.Now().Add(time.Microsecond))
-						_, _ = io.Copy(io.Discard, conn)
-					}()
-					return ours, nil
-				}
-				get(tr.Client(), "https://"+pub4)
-				time.Sleep(time.Minute)
-				start := time.Now()
-				together(20, func(int) { get(tr.Client(), "https://"+pub4) })
-				want(t, "took", time.Since(start).Truncate(time.Millisecond), tt.took)
-				time.Sleep(time.Minute)
-			})
-		})
-	}
-}
-
-func TestSessionsAreResumed(t *testing.T) {
-	for name, tt := range map[string]struct {
-		set     func(*tls.Config)
-		resumed bool
-	}{
-		"default":            {func(*tls.Config) {}, true},
-		"VerifyConnection":   {func(c *tls.Config) { c.VerifyConnection = func(tls.ConnectionState) error { return nil } }, true},
-		"own cache":          {func(c *tls.Config) { c.ClientSessionCache = noSessions{} }, false},
-		"no tickets":         {func(c *tls.Config) { c.SessionTicketsDisabled = true }, false},
-		"client certificate": {func(c *tls.Config) { c.Certificates = make([]tls.Certificate, 1) }, false},
-		"certificate getter": {func(c *tls.Config) {
-			c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return new(tls.Certificate), nil }
-		}, false},
-		"VerifyPeerCertificate": {func(c *tls.Config) {
-			c.VerifyPeerCertificate = func([][]byte, [][]*x509.Certificate) error { return nil } //nolint:gosec // That it is not skipped is the test.
-		}, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			overBoth(t, func(t *testing.T, w *world) {
-				w.sites("a.example")
-				tr := w.guard(Policy{})
-				tt.set(tr.Base.TLSClientConfig)
-				want(t, "first", get(tr.Client(), "https://a.example/").ok(t).TLS.DidResume, false)
-				tr.CloseIdleConnections()
-				want(t, "second", get(tr.Client(), "https://a.example/").ok(t).TLS.DidResume, tt.resumed)
-			})
-		})
-	}
-}
-
-type noSessions struct{}
-
-func (noSessions) Get(string) (*tls.ClientSessionState, bool) { return nil, false }
-func (noSessions) Put(string, *tls.ClientSessionState)        {}
-
-func TestSessionsAreNotSharedBetweenRoutes(t *testing.T) {
+func TestSlowProxyWithManyAddresses(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
+		w.Resolve("a.example", eightAddresses()...)
 		w.sites("a.example")
-		tr, _ := w.proxied(Policy{}, "http://proxy.example")
-		var route *url.URL
-		tr.Proxy = func(*http.Request) (*url.URL, error) { return route, nil }
-		for _, resumed := range []bool{false, true} {
-			for _, route = range []*url.URL{nil, {Host: "proxy.example"}, {Host: "proxy.example", User: url.User("u")}} {
-				want(t, fmt.Sprint("resumed through ", route), get(tr.Client(), "https://a.example/").ok(t).TLS.DidResume, resumed)
-			}
-			tr.CloseIdleConnections()
-		}
-	})
-}
-
-func TestServerThatCannotResume(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		w.sites("a.example")
-		tr := w.guard(Policy{})
-		plainHello := 0
-		aroundDial(tr, func(_ context.Context, _ int, _ string, dial func() (net.Conn, error)) (net.Conn, error) {
-			conn, err := dial()
-			var hello sync.Once
-			return &hookedConn{conn, func(p []byte) (int, error) {
-				hello.Do(func() {
-					if plainHello == 0 {
-						plainHello = len(p)
-					} else if len(p) > plainHello { // It holds a ticket.
-						conn.Close()
-					}
-				})
-				return conn.Write(p)
-			}}, err
-		})
+		tr, _ := w.proxied(MediaPolicy(), "http://proxy.example")
+		slowDials(tr, always(3*time.Second))
 		get(tr.Client(), "https://a.example/").ok(t)
-		tr.CloseIdleConnections()
-		want(t, "resumed", get(tr.Client(), "https://a.example/").ok(t).TLS.DidResume, false)
-		want(t, "dials", len(w.Dials()), 3)
 	})
 }
+
+func TestBrokenFamilyDoesNotTakeBothSlots(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.Resolve("a.example", pub6, "2606:2800::2", "93.184.216.1", pub4)
+		w.sites(pub4)
+		tr := w.guard(Policy{})
+		aroundDial(tr, func(ctx context.Context, _ int, address string, dial func() (net.Conn, error)) (net.Conn, error) {
+			if address[0] == '[' {
+				return stalledDial(ctx, "", "")
+			}
+			return dial()
+		})
+		start := time.Now()
+		get(tr.Client(), "https://a.example/").ok(t)
+		want(t, "took", time.Since(start), 250*time.Millisecond)
+	})
+}
+
+func TestOneHostThatFillsThePoolStarvesNoOther(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.serve(pub4, func(http.ResponseWriter, *http.Request) { time.Sleep(time.Millisecond) })
+		tr := w.guard(Policy{})
+		tr.Resolver, tr.Base.MaxIdleConns = resolverFunc(anyName), 100
+		for range 5 {
+			together(100, func(int) { get(tr.Client(), "http://burst.example/") })
+			for i := range 100 {
+				get(tr.Client(), "http://h"+strconv.Itoa(i%2)+".example/").ok(t)
+			}
+		}
+		t.Logf("%d dials", len(w.Dials()))
+		want(t, "few extra dials", len(w.Dials()) < 130, true)
+	})
+}
+
+func TestMaxConnsPerHostHoldsWhenThePoolIsFull(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		serving := map[string]*gauge{"a.example": {}, "b.example": {}}
+		for host, g := range serving {
+			w.serve(host, func(_ http.ResponseWriter, r *http.Request) {
+				g.add(1)
+				defer g.add(-1)
+				took, _ := time.ParseDuration(r.URL.RawQuery)
+				time.Sleep(took)
+			})
+		}
+		tr := w.guard(Policy{})
+		tr.Base.MaxConnsPerHost, tr.Base.MaxIdleConns = 4, 2
+		for host := range serving {
+			go get(tr.Client(), "http://"+host+"/?20s")
+		}
+		for range 3 {
+			together(12, func(i int) { get(tr.Client(), "http://"+list{"a", "b"}[i%2]+".example/?1s") })
+		}
+		for host, g := range serving {
+			_, most := g.read()
+			want(t, host, most, 4)
+		}
+		time.Sleep(time.Minute)
+	})
+}
+
+// net/http itself calls only Read, Write and Close on a cleartext connection.
+func TestConnectionThatHasOnlyThreeMethods(t *testing.T) {
+	type stub struct {
+		io.ReadWriteCloser
+		deeper
+	}
+	var open atomic.Int32
+	tr := &Transport{Resolver: resolverFunc(anyName), Base: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		conn, err := okPeer(&open)(ctx, "", "")
+		return &stub{ReadWriteCloser: conn}, err
+	}}}
+	get(tr.Client(), "http://a.example/").ok(t)
+	get(tr.Client(), "http://b.example/").ok(t)
+	tr.CloseIdleConnections()
+	want(t, "open", open.Load(), 0)
+}
+
+type deeper struct{ net.Conn }

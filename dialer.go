@@ -72,6 +72,9 @@ func (d *dialer) vet(ctx context.Context, v *dest.Verdict, network string, o des
 	answers := o.FixedAddrs()
 	if answers == nil {
 		if proxy != nil && d.proxyMode == InsecureProxyResolves {
+			if refusal := d.rules.CheckUnresolved(v); refusal != nil {
+				return dest.Vetted{}, refusalError(refusal)
+			}
 			return dest.Vetted{}, checkNotProxy(o, dest.Vetted{}, proxy)
 		}
 		var err error
@@ -183,6 +186,7 @@ type route struct {
 	network string
 	origin  dest.Origin
 	target  *dest.Target // nil for a bare connection
+	host    string       // the Host header
 
 	proxy   *url.URL // nil for a direct connection
 	forward bool     // the proxy is sent the request itself, not asked for a tunnel
@@ -216,7 +220,7 @@ func (r *route) vet(ctx context.Context) (record dial.Record, err error) {
 	if record.Vetted, err = r.dialer.vet(ctx, &record.Verdict, r.network, r.origin, r.proxy); err != nil {
 		return dial.Record{}, err
 	}
-	if record.Vetted, err = r.recheck(record.Vetted); err != nil {
+	if err = r.recheck(&record); err != nil {
 		return dial.Record{}, err
 	}
 	r.record.CompareAndSwap(nil, new(record))
@@ -224,23 +228,32 @@ func (r *route) vet(ctx context.Context) (record dial.Record, err error) {
 }
 
 // recheck applies the policy that is now in force, if SetPolicy has been called
-// since the call began. It returns the addresses that may still be used.
-func (r *route) recheck(vetted dest.Vetted) (dest.Vetted, error) {
+// since the call began. It leaves in record the addresses that may still be used.
+func (r *route) recheck(record *dial.Record) error {
 	d := r.dialer.latest()
 	if d == r.dialer {
-		return vetted, nil
+		return nil
 	}
-	v := &dest.Verdict{ReportOnly: d.reportOnly}
-	var refusal *dest.Refusal
-	if r.target != nil {
-		refusal = d.rules.CheckURL(v, r.target)
-	} else {
-		refusal = d.rules.CheckOrigin(v, r.origin)
+	v := dest.Verdict{ReportOnly: d.reportOnly}
+	refusal := r.checkOffline(d.rules, &v)
+	if addrs := record.Vetted.Addrs(); refusal == nil && len(addrs) > 0 {
+		record.Vetted, refusal = d.rules.Vet(&v, r.origin, addrs, d.onBlockedAnswer(r.origin, r.proxy))
+	} else if refusal == nil {
+		refusal = d.rules.CheckUnresolved(&v)
 	}
-	if refusal == nil {
-		vetted, refusal = d.rules.Vet(v, r.origin, vetted.Addrs(), d.onBlockedAnswer(r.origin, r.proxy))
+	record.Verdict.Merge(v)
+	return refusalError(refusal)
+}
+
+func (r *route) checkOffline(rules *dest.Rules, v *dest.Verdict) *dest.Refusal {
+	if r.target == nil {
+		return rules.CheckOrigin(v, r.origin)
 	}
-	return vetted, refusalError(refusal)
+	if refusal := rules.CheckURL(v, r.target); refusal != nil {
+		return refusal
+	}
+	_, refusal := rules.CheckHostHeader(v, r.target, r.host)
+	return refusal
 }
 
 // Dial makes a connection. The pool calls it when it has none for a request. It
@@ -278,8 +291,12 @@ func (r *route) approveConn(conn net.Conn, record *dial.Record) error {
 			return proxyItself()
 		}
 	}
+	var err error
+	if r.dialer.successor.Load() != nil {
+		record = new(*record) // Other requests share the connection's own.
+		err = r.recheck(record)
+	}
 	r.record.Store(record)
-	_, err := r.recheck(record.Vetted)
 	return err
 }
 

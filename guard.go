@@ -2,6 +2,7 @@ package safehttp
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net"
 	"net/http"
@@ -93,9 +94,22 @@ func (g *guard) retire(next *guard) {
 }
 
 // askRefuseURL calls the program's own rule for URLs, which must not be nil.
-func (g *guard) askRefuseURL(ctx context.Context, v *dest.Verdict, u *url.URL) error {
-	return refusalError(v.EnforceURLHook(g.settings.refuseURL(ctx, u)))
+func (g *guard) askRefuseURL(ctx context.Context, deadline time.Time, v *dest.Verdict, u *url.URL) error {
+	var life lifetime
+	life.begin(ctx, deadline)
+	defer life.release()
+	ctx, cancel := life.withDeadline()
+	defer cancel()
+
+	err := g.settings.refuseURL(ctx, u)
+	if err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return life.fail(err) // The hook was cut short, and has decided nothing.
+	}
+	return refusalError(v.EnforceURLHook(err))
 }
+
+// deadline returns when a call that starts now with ctx must end, or zero for never.
+func (g *guard) deadline(ctx context.Context) time.Time { return limitsFor(ctx, &g.policy).deadline() }
 
 func (g *guard) newVerdict() dest.Verdict { return dest.Verdict{ReportOnly: g.settings.reportOnly} }
 
@@ -128,7 +142,7 @@ func (g *guard) checkRawURL(ctx context.Context, v *dest.Verdict, rawURL string)
 	if refusal != nil || g.settings.refuseURL == nil {
 		return target, refusalError(refusal)
 	}
-	return target, g.askRefuseURL(ctx, v, target.CanonicalURL())
+	return target, Redact(g.askRefuseURL(ctx, g.deadline(ctx), v, target.CanonicalURL()))
 }
 
 // checkDestination does the work of Transport.CheckDestination.
@@ -144,7 +158,7 @@ func (g *guard) checkDestination(ctx context.Context, rawURL string) (Decision, 
 // checkAnswers checks the addresses of target's host as a GET request would.
 func (g *guard) checkAnswers(ctx context.Context, v *dest.Verdict, target *dest.Target) error {
 	var life lifetime
-	life.begin(ctx, limitsFor(ctx, &g.policy).deadline())
+	life.begin(ctx, g.deadline(ctx))
 	defer life.release()
 	ctx, cancel := life.withDeadline()
 	defer cancel()
@@ -186,12 +200,14 @@ func (g *guard) checkAddress(ctx context.Context, v *dest.Verdict, network, addr
 	if refusal != nil || g.settings.refuseURL == nil {
 		return origin, refusalError(refusal)
 	}
-	return origin, g.askRefuseURL(ctx, v, &url.URL{Scheme: "tcp", Host: origin.HostPort()})
+	return origin, g.askRefuseURL(ctx, g.deadline(ctx), v, &url.URL{Scheme: "tcp", Host: origin.HostPort()})
 }
 
 func (g *guard) dialRoute(ctx context.Context, r *route) (conn net.Conn, err error) {
 	var life lifetime
-	life.begin(ctx, limitsFor(ctx, &g.policy).deadline())
+	life.watchForStalls(limitsFor(ctx, &g.policy).StallTimeout)
+	life.begin(ctx, g.deadline(ctx))
+	life.stall.begin(awaitingResponse)
 	defer life.release()
 	ctx, cancel := life.withDeadline()
 	defer cancel()

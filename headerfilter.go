@@ -109,6 +109,7 @@ func (f *headerFilter) copySent(dst, src http.Header) {
 type clearing struct {
 	redirect *http.Response // so that no other request can inherit the mark
 	removed  []string
+	hadHost  bool
 }
 
 type clearingKey struct{}
@@ -121,7 +122,7 @@ func (f *headerFilter) clearForJar() {
 		return
 	}
 	req := f.req
-	c := &clearing{redirect: req.Response}
+	c := &clearing{redirect: req.Response, hadHost: hasCustomHost(req)}
 	for key := range req.Header {
 		if name := http.CanonicalHeaderKey(key); !f.crossesOrigins(name) {
 			delete(req.Header, key)
@@ -146,11 +147,17 @@ func (f *headerFilter) hasOnlyJarCookies() bool { return f.clearing() != nil && 
 // droppedFrom returns the names of what the caller's request has and out lacks.
 func (f *headerFilter) droppedFrom(out *http.Request) []string {
 	names := slices.Concat(missing(f.req.Header, out.Header), missing(f.req.Trailer, out.Trailer))
+	lostHost := f.crossOrigin && hasCustomHost(f.req)
 	if c := f.clearing(); c != nil {
 		names = append(names, c.removed...)
+		lostHost = lostHost || c.hadHost
 	}
 	// net/http ignores these in the map too, so nothing is lost.
-	return slices.DeleteFunc(names, isWrittenByNetHTTP)
+	names = slices.DeleteFunc(names, isWrittenByNetHTTP)
+	if lostHost {
+		names = append(names, "Host")
+	}
+	return names
 }
 
 // missing returns the names that are in before, but not in after.

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"testing"
+	"time"
 
 	. "github.com/safehttp/safehttp"
 )
@@ -138,14 +139,15 @@ func TestNetworksAndKeywords(t *testing.T) {
 		ReasonPrivateAddress: {"http://127.0.0.1", "http://localhost", "http://10.0.0.5"},
 	})
 	for fix, p := range map[string]Policy{
-		"is empty":       {Networks: list{}},
-		"name in Allow":  {Networks: list{"a.example"}},
-		"ports in Ports": {Networks: list{pub4 + ":443"}},
-		"no setting":     {Networks: list{"169.254.169.254"}},
-		"NAT64":          {Networks: list{"64:ff9b::/96"}},
-		"only AllowPriv": {Networks: list{"@any"}},
-		"takes @any":     {Deny: list{"@any"}},
-		"StallTimeout":   {StallTimeout: -2},
+		"is empty":           {Networks: list{}},
+		"name in Allow":      {Networks: list{"a.example"}},
+		"ports in Ports":     {Networks: list{pub4 + ":443"}},
+		"no setting":         {Networks: list{"169.254.169.254"}},
+		"NAT64":              {Networks: list{"64:ff9b::/96"}},
+		"only AllowPriv":     {Networks: list{"@any"}},
+		"takes @any":         {Deny: list{"@any"}},
+		"without the quotes": {Deny: list{"“a.example”"}},
+		"StallTimeout":       {StallTimeout: -2},
 	} {
 		wantConfigError(t, (&Transport{Policy: p}).Validate(), fix)
 	}
@@ -178,4 +180,46 @@ func TestDroppedHeaders(t *testing.T) {
 		}
 	})
 	wantIn(t, logged(Decision{DroppedHeaders: "A,B"}), "v.dropped_headers=A,B")
+}
+
+func TestRefuseURLHasThePolicysDeadline(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		tr := w.guard(Policy{Timeout: time.Second})
+		tr.RefuseURL = func(ctx context.Context, _ *url.URL) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		start := time.Now()
+		wantTimeout(t, get(tr.Client(), "https://a.example/").err)
+		wantTimeout(t, tr.CheckURL("https://a.example/"))
+		want(t, "took", time.Since(start), 2*time.Second)
+		w.wantUntouched()
+	})
+}
+
+func TestNetworksRefusesANameThatOnlyTheProxyResolves(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sites("a.example", pub4)
+		tr, proxy := w.proxied(Policy{Networks: list{"@public"}}, "http://proxy.example:3128")
+		tr.ProxyMode = InsecureProxyResolves
+		wantReason(t, get(tr.Client(), "http://a.example/").err, ReasonNotAllowed)
+		wantReason(t, get(tr.Client(), "https://a.example/").err, ReasonNotAllowed)
+		wantList(t, "asked of the proxy", proxy.asked())
+		get(tr.Client(), "https://"+pub4).ok(t)
+	})
+}
+
+func TestDroppedHost(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sites("a.example", "b.example")
+		tr := w.guard(Policy{})
+		var dropped string
+		tr.OnDecision = func(_ context.Context, d Decision) { dropped = d.DroppedHeaders }
+		for _, c := range []*http.Client{tr.Client(), {Transport: tr}} {
+			req := newRequest(t, "GET", via("https://a.example/", "//b.example/"), nil)
+			req.Host = "app.example"
+			do(c, req).ok(t)
+			want(t, "dropped", dropped, "Host,Referer")
+		}
+	})
 }

@@ -84,7 +84,7 @@ func (h *hop) checkWithHook() error {
 	if h.guard.settings.refuseURL == nil {
 		return nil
 	}
-	return h.guard.askRefuseURL(h.req.Context(), &h.verdict, h.target.CanonicalURL())
+	return h.guard.askRefuseURL(h.req.Context(), h.chain.deadline, &h.verdict, h.target.CanonicalURL())
 }
 
 // check applies every rule that needs no network, so that a name which it
@@ -205,7 +205,7 @@ func isWebSocket(upgrade []string) bool {
 // prepare makes the outgoing request. From here on, h.life must be released.
 func (h *hop) prepare() {
 	g := h.guard
-	h.route = route{dialer: g.dialer, network: "tcp", origin: h.target.Origin, target: &h.target}
+	h.route = route{dialer: g.dialer, network: "tcp", origin: h.target.Origin, target: &h.target, host: h.host}
 	ctx := h.req.Context()
 	ctx = h.life.lease.Init(ctx, g.pool, &h.route, g.dialTimeout(ctx))
 	h.life.watchForStalls(h.limits.StallTimeout)

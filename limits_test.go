@@ -66,7 +66,9 @@ func TestWithLimitsBoundsDialsAndLookups(t *testing.T) {
 		wantTimeout(t, err)
 		_, err = tr.CheckDestination(ctx, "https://a.example")
 		wantTimeout(t, err)
-		want(t, "took", time.Since(start), 2*time.Second)
+		_, err = tr.DialContext(WithLimits(t.Context(), Limits{StallTimeout: time.Second}), "tcp", "a.example:443")
+		wantTimeout(t, err)
+		want(t, "took", time.Since(start), 3*time.Second)
 	})
 }
 
@@ -146,4 +148,18 @@ func TestClientTimeoutKeepsItsText(t *testing.T) {
 			wantNotIn(t, do(c, newRequest(t, "GET", "https://a.example/", nil).WithContext(ctx)).err.Error(), "Client.Timeout")
 		})
 	}
+}
+
+func TestTimeoutWaitsForTheClientsOwnTimer(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.serve("a.example", stall)
+		ctx, stop := context.WithTimeout(t.Context(), time.Second)
+		defer stop()
+		cancel, start := make(chan struct{}), time.Now()
+		time.AfterFunc(time.Second+time.Millisecond, func() { close(cancel) })
+		req := newRequest(t, "GET", "https://a.example/", nil).WithContext(ctx)
+		req.Cancel = cancel //nolint:staticcheck // As http.Client does.
+		wantTimeout(t, Redact(roundTrip(w.guard(CompatPolicy()), req)))
+		want(t, "took", time.Since(start), time.Second+time.Millisecond)
+	})
 }

@@ -71,6 +71,7 @@ func TestRefusedLocationHidesItsPassword(t *testing.T) {
 			"ftp://bob:hunter2@b.example/":   ReasonScheme,
 			"https://bob:hunter2@[b/":        ReasonInvalidURL,
 			"https:bob:hunter2@b.example/":   ReasonInvalidURL,
+			"ftp:bob:hunter2@b.example/":     ReasonInvalidURL,
 			"///bob:hunter2@b.example/":      ReasonInvalidURL,
 		} {
 			for name, c := range w.clients(Policy{}) {

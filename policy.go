@@ -79,7 +79,8 @@ type Policy struct {
 	AllowPrivate []string
 	// Networks restricts connections to these addresses, prefixes and keywords.
 	// It only narrows the policy: a non-public address must still be in
-	// AllowPrivate. Default: any address.
+	// AllowPrivate. Under InsecureProxyResolves, it refuses every name.
+	// Default: any address.
 	Networks []string
 
 	// Schemes lists "https", "http" or both. Default: both.

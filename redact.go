@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/safehttp/safehttp/internal/coding"
 	"github.com/safehttp/safehttp/internal/dest"
 	"github.com/safehttp/safehttp/internal/dial"
 )
@@ -86,6 +87,8 @@ func classify(err error) (Reason, string) {
 	switch {
 	case has[*dial.HandshakeError](err):
 		return ReasonTLS, "the TLS handshake failed"
+	case has[*coding.CorruptError](err):
+		return ReasonInvalidResponse, "the response could not be decompressed"
 	case hasURL && urlErr.Op == "parse":
 		return ReasonInvalidURL, dest.InvalidURLMessage
 	case errors.Is(err, context.DeadlineExceeded):

@@ -181,3 +181,20 @@ func TestSetPolicyUnderLoad(t *testing.T) {
 		want(t, "open connections", open.Load(), 0)
 	})
 }
+
+func TestSetPolicyRechecksTheHostHeader(t *testing.T) {
+	for _, reportOnly := range []bool{false, true} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.sites("a.example")
+			tr := w.guard(Policy{})
+			tr.InsecureReportOnly = reportOnly
+			slowDials(tr, always(2*time.Second))
+			taken := record(tr)
+			time.AfterFunc(time.Second, func() { _ = tr.SetPolicy(Policy{Deny: list{"b.example"}}) })
+			req := newRequest(t, "GET", "https://a.example/", nil)
+			req.Host = "b.example"
+			want(t, "sent", do(tr.Client(), req).err == nil, reportOnly)
+			wantIn(t, taken()[0], "by b.example denied")
+		})
+	}
+}

@@ -78,9 +78,12 @@ type Transport struct {
 	// Calls may be concurrent.
 	//
 	// RefuseURL is called once for each request, including each redirect, before
-	// any lookup. It gets the request's context, so it can apply a list for each
-	// tenant. u is a copy with the canonical host, without a final dot or a default
-	// port. From DialContext, u is tcp://host:port. It does not see Request.Host.
+	// any lookup. Its context is the request's, with the policy's deadline, so it
+	// can apply a list for each tenant. u is a copy with the canonical host, and no
+	// final dot, default port or fragment. From DialContext, u is tcp://host:port.
+	//
+	// The path is as it will be sent, dot segments included, so set StrictURLs
+	// before you judge by it. The hook does not see a custom Request.Host.
 	RefuseURL func(ctx context.Context, u *url.URL) error
 
 	// RefuseAddr is called for each IP literal and DNS answer that the policy
@@ -221,9 +224,9 @@ func (t *Transport) SetPolicy(p Policy) error {
 // must pass it the host's name, not an address that they have resolved.
 //
 // An Allow entry with no port allows the default ports of its schemes, and an
-// entry with a path allows nothing. Policy.Timeout limits the dial; nothing
-// limits or filters the traffic. If Proxy picks a proxy for https://address, the
-// connection is a tunnel through it.
+// entry with a path allows nothing. Policy.Timeout and StallTimeout limit the dial;
+// nothing limits or filters the traffic. If Proxy picks a proxy for https://address,
+// the connection is a tunnel through it.
 func (t *Transport) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	g, err := t.freeze()
 	if err != nil {
@@ -236,8 +239,8 @@ func (t *Transport) DialContext(ctx context.Context, network, address string) (n
 // refused when it is submitted. A URL that passes may still be refused when it
 // is fetched, because of its DNS answers or its redirects.
 //
-// CheckURL ignores InsecureReportOnly, and gives RefuseURL an empty context. Its
-// error is an [*Error].
+// CheckURL ignores InsecureReportOnly, and gives RefuseURL a context with no
+// values. Its error is an [*Error].
 func (t *Transport) CheckURL(rawURL string) error {
 	g, err := t.freeze()
 	if err != nil {

@@ -32,7 +32,8 @@ func (a attempts) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	f := &fence{turn: make(chan struct{}, 1)}
 	resp, err := a.guard.RoundTrip(f.guardBody(req))
-	if err == nil && !rewinds(resp.StatusCode) {
+	// Any other status may lead to another attempt, if only by way of a redirect.
+	if err == nil && resp.StatusCode < 300 {
 		return resp, nil
 	}
 	if f.raise() {
@@ -43,11 +44,6 @@ func (a attempts) RoundTrip(req *http.Request) (*http.Response, error) {
 		err = statusError(resp)
 	}
 	return nil, fmt.Errorf("%w: %w", errBodyInUse, err)
-}
-
-// rewinds reports whether a response with this status leads to the body being sent again.
-func rewinds(status int) bool {
-	return isRetried(status) || status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect
 }
 
 // A fence separates one attempt's reads of the body from the next attempt's.

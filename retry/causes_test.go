@@ -65,6 +65,7 @@ func TestBodyIsNotRewoundUnderARead(t *testing.T) {
 		"timeout, long stall":  {0, 35 * time.Second, false},
 		"503, brief stall":     {503, time.Second / 2, true},
 		"503, long stall":      {503, 5 * time.Second, false},
+		"302, long stall":      {302, 5 * time.Second, false},
 		"307, long stall":      {307, 5 * time.Second, false},
 	} {
 		run(t, name, nil, func(t *testing.T, f *fixture) {

@@ -74,10 +74,8 @@ func Policy(ctx context.Context, resp *http.Response, err error) (bool, error) {
 	case err != nil:
 		return redact(err).RetryableError(), nil
 	}
-	return isRetried(resp.StatusCode), nil
+	return resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode/100 == 5, nil
 }
-
-func isRetried(status int) bool { return status == http.StatusTooManyRequests || status/100 == 5 }
 
 // giveUp builds the error for a request that will not be retried. It replaces
 // retryablehttp's own error, which contains the URL and so may reveal a secret.

@@ -35,7 +35,7 @@ func RespellLocation(s string) string {
 		return MalformedLocation
 	}
 	hostless := u.Host == "" && (u.Scheme != "" || leadingSlashes(respelled) >= 2)
-	if hostless && strings.Contains(respelled, "@") && (u.Scheme == "" || isWebScheme(u.Scheme)) {
+	if hostless && strings.Contains(respelled, "@") && u.Scheme != "mailto" {
 		return MalformedLocation
 	}
 	return respelled

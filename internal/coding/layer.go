@@ -9,6 +9,12 @@ import (
 // maxTrailingBytes bounds what is read and dropped after a complete stream.
 const maxTrailingBytes = 4 << 10
 
+// A CorruptError marks a decoder's own error, as opposed to one of its input.
+type CorruptError struct{ Err error }
+
+func (e *CorruptError) Error() string { return e.Err.Error() }
+func (e *CorruptError) Unwrap() error { return e.Err }
+
 // A Layer decodes one content coding. It reads nothing until it is read, because
 // a decoder's constructor may wait for the server. It is not safe for concurrent use.
 type Layer struct {
@@ -59,7 +65,10 @@ func (l *Layer) finish(err error) error {
 		return io.EOF // An empty body is empty in every coding.
 	}
 	if err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
-		return err
+		if l.source.failed.Load() || errors.Is(err, io.ErrUnexpectedEOF) {
+			return err
+		}
+		return &CorruptError{err}
 	}
 	// Some servers add a newline or padding after the stream. Reading on to the
 	// end lets the connection be reused, and brings in the trailers.
@@ -87,8 +96,8 @@ func (l *Layer) closeDecoder() {
 
 // A source notes how far a decoder has read, which it may do from another goroutine.
 type source struct {
-	reader         io.Reader
-	started, ended atomic.Bool
+	reader                 io.Reader
+	started, ended, failed atomic.Bool
 }
 
 func (s *source) Read(p []byte) (int, error) {
@@ -101,6 +110,8 @@ func (s *source) Read(p []byte) (int, error) {
 	}
 	if err == io.EOF {
 		s.ended.Store(true)
+	} else if err != nil {
+		s.failed.Store(true)
 	}
 	return n, err
 }

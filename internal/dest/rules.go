@@ -352,6 +352,19 @@ func vet(v *Verdict, o Origin, answers []netip.Addr, onBlocked OnBlocked, judge 
 	return Vetted{slices.Clone(answers), o.Port}, nil
 }
 
+// CheckUnresolved judges a name whose addresses will never be seen. Networks
+// promises where every connection goes, so it cannot allow one.
+func (r *Rules) CheckUnresolved(v *Verdict) *Refusal {
+	if r.addrs.networks == nil {
+		return nil
+	}
+	return v.enforce(&Refusal{
+		Reason:  NotAllowed,
+		Message: notAllowedMessage,
+		Hint:    "Policy.Networks needs a lookup; set Transport.ProxyMode to ProxyPinned or InsecureProxyByName",
+	})
+}
+
 // NoteConnected records in v which of the vetted addresses was connected to.
 func (r *Rules) NoteConnected(v *Verdict, o Origin, addr netip.Addr) {
 	entry, _ := r.addrs.judge(o, addr)

@@ -75,6 +75,7 @@ func (t *Target) URL() *url.URL {
 func (t *Target) CanonicalURL() *url.URL {
 	u := *t.URL()
 	u.Host = strings.TrimPrefix(t.Origin.String(), t.Origin.Scheme+"://")
+	u.Fragment, u.RawFragment = "", ""
 	return &u
 }
 

@@ -27,6 +27,9 @@ type race struct {
 	slots   int          // how many attempts may be in flight
 	connect func(context.Context, netip.Addr) (net.Conn, error)
 	isFinal func(error) bool // reports whether other addresses would fail too
+
+	pending []netip.Addr // the attempts in flight
+	started bool
 }
 
 type attempt struct {
@@ -43,14 +46,13 @@ func (r *race) run(ctx context.Context) (net.Conn, netip.Addr, error) {
 
 	results := make(chan attempt)
 	var firstErr error
-	for pending := 0; pending > 0 || len(r.queue) > 0; {
-		if pending < r.slots && len(r.queue) > 0 {
-			go r.try(ctx, r.queue[0], r.turn(ctx), results)
-			r.queue = r.queue[1:]
-			pending++
+	for len(r.pending) > 0 || len(r.queue) > 0 {
+		if r.canStart() {
+			addr, turn := r.next(ctx)
+			go r.try(ctx, addr, turn, results)
 		}
 		var slow <-chan time.Time
-		if pending < r.slots && len(r.queue) > 0 {
+		if r.canStart() {
 			slow = time.After(attemptDelay)
 		}
 		select {
@@ -59,7 +61,7 @@ func (r *race) run(ctx context.Context) (net.Conn, netip.Addr, error) {
 				return a.conn, a.addr, a.err
 			}
 			firstErr = cmp.Or(firstErr, a.err)
-			pending--
+			r.pending = slices.DeleteFunc(r.pending, func(addr netip.Addr) bool { return addr == a.addr })
 		case <-slow:
 		case <-ctx.Done():
 			return nil, netip.Addr{}, &net.OpError{Op: "dial", Net: "tcp", Err: ctx.Err()}
@@ -68,18 +70,36 @@ func (r *race) run(ctx context.Context) (net.Conn, netip.Addr, error) {
 	return nil, netip.Addr{}, firstErr
 }
 
-// turn returns the time that the next address gets. As with net.Dialer, the
-// addresses of one family share the remaining time equally. With one slot, the
-// families must share it too.
-func (r *race) turn(ctx context.Context) time.Duration {
-	waiting := 0
-	for _, addr := range r.queue {
-		if r.slots == 1 || addr.Is4() == r.queue[0].Is4() {
-			waiting++
+func (r *race) canStart() bool { return len(r.pending) < r.slots && len(r.queue) > 0 }
+
+// next moves an address from the queue to pending, and returns it with its turn.
+func (r *race) next(ctx context.Context) (netip.Addr, time.Duration) {
+	// If one family is broken, its attempts must not take every slot.
+	i := max(0, slices.IndexFunc(r.queue, func(addr netip.Addr) bool {
+		return len(r.pending) == 0 || addr.Is4() != r.pending[0].Is4()
+	}))
+	addr := r.queue[i]
+	turn := r.turn(ctx, addr)
+	r.queue = slices.Delete(r.queue, i, i+1)
+	r.pending, r.started = append(r.pending, addr), true
+	return addr, turn
+}
+
+// turn returns the time that addr gets. As with net.Dialer, the addresses of one
+// family share the remaining time equally. With one slot, the families share it too.
+func (r *race) turn(ctx context.Context, addr netip.Addr) time.Duration {
+	shares := 0
+	for _, waiting := range r.queue {
+		if r.slots == 1 || waiting.Is4() == addr.Is4() {
+			shares++
 		}
 	}
+	if !r.started {
+		// If the network is merely slow, equal shares could be too short for every address.
+		shares = min(shares, 3)
+	}
 	deadline, _ := ctx.Deadline()
-	return max(time.Until(deadline)/time.Duration(waiting), minTurn)
+	return max(time.Until(deadline)/time.Duration(shares), minTurn)
 }
 
 func (r *race) try(ctx context.Context, addr netip.Addr, turn time.Duration, results chan<- attempt) {

@@ -152,7 +152,7 @@ func (l *Lease) Release() {
 // orphan lets d go on without its request, if there is room. It needs Pool.mu.
 func (l *Lease) orphan(d *pendingDial) {
 	d.markServed()
-	if l.pool.orphans >= maxOrphans || l.host.orphans >= maxOrphansPerHost {
+	if l.host.retired || l.pool.orphans >= maxOrphans || l.host.orphans >= maxOrphansPerHost {
 		d.cancel()
 		return
 	}
@@ -213,9 +213,9 @@ func (l *Lease) beginDial(d *pendingDial) *sharedDial {
 
 // awaitTurn returns nil when d should connect, or an error if it need not.
 func (l *Lease) awaitTurn(ctx context.Context, d *pendingDial, shared *sharedDial) error {
-	for shared != nil {
+	for isNew := true; shared != nil; isNew = false {
 		l.pool.mu.Lock()
-		wait := shared.wait()
+		wait := shared.wait(isNew)
 		l.pool.mu.Unlock()
 		if wait == 0 {
 			return nil

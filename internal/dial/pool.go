@@ -1,6 +1,7 @@
 package dial
 
 import (
+	"cmp"
 	"crypto/tls"
 	"net"
 	"net/http"
@@ -34,7 +35,8 @@ const (
 
 // A Pool keeps connections for reuse, over every route.
 //
-// It keeps up to MaxIdleConns idle HTTP/1 connections, and as many HTTP/2 ones.
+// MaxIdleConns applies to HTTP/1 and to HTTP/2 connections separately. In all, the
+// pool keeps at most twice that many idle.
 type Pool struct {
 	template  *http.Transport
 	tlsConfig *tls.Config // with the protocols to offer
@@ -44,12 +46,13 @@ type Pool struct {
 	direct     *route
 	proxied    []*route // the most recently used last
 	knownHTTP2 map[hostKey]bool
-	idle       [protocols]int // the sum of host.idle, by host.protocol
-	sockets    int            // the sum of len(host.conns)
-	checks     int            // the socket checks that have been saved up
-	orphans    int            // the sum of host.orphans
-	retired    bool           // the pool keeps no more connections
-	closers    []func()       // to be run once mu is released
+	idle       [protocols]int   // the sum of host.idle, by host.protocol
+	victims    [protocols]*host // the next to lose its connections, if one has been picked
+	sockets    int              // the sum of len(host.conns)
+	checks     int              // the socket checks that have been saved up
+	orphans    int              // the sum of host.orphans
+	retired    bool             // the pool keeps no more connections
+	closers    []func()         // to be run once mu is released
 }
 
 // NewPool returns a pool with the settings of base, which must have a
@@ -200,51 +203,73 @@ func (p *Pool) settle(h *host) {
 		return
 	}
 	if h.isUnused() {
-		delete(p.hosts, h.key)
+		p.retire(h) // A dial that net/http has only just started may still come to it.
 		return
 	}
-	limit := max(p.template.MaxIdleConns, 0)
-	if p.idle[h.protocol] <= limit {
-		return
+	if p.excess(http1) > 0 || p.excess(http2) > 0 {
+		p.forgetClosedIfDue()
+		p.trim(http1, h)
+		p.trim(http2, h)
 	}
-	p.forgetClosedIfDue()
-	for p.idle[h.protocol] > limit {
-		victim := p.pickVictim(h.protocol)
-		p.update(victim, victim.forgetClosed)
-		if p.idle[h.protocol] > limit || victim.isUnused() {
-			p.retire(victim)
+}
+
+// excess returns how many idle connections of a protocol are over the limit.
+func (p *Pool) excess(of protocol) int { return p.idle[of] - max(p.template.MaxIdleConns, 0) }
+
+// trim closes the excess of a protocol. It spares justUsed if it can.
+func (p *Pool) trim(of protocol, justUsed *host) {
+	for p.excess(of) > 0 {
+		victim := p.victims[of]
+		if victim == nil || victim.retired || victim == justUsed || victim.protocol != of || victim.idle() == 0 {
+			victim = p.pickVictim(of, justUsed)
+			p.victims[of] = victim
 		}
+		p.update(victim, victim.forgetClosed)
+		if victim.idle() == 0 || p.excess(of) <= 0 {
+			continue
+		}
+		// A host's idle connections can be closed only all at once. If they are
+		// more than the excess, wait for that to grow, within twice the limit.
+		if victim.idle() > p.excess(of) && p.excess(http1)+p.excess(http2) <= 0 {
+			return
+		}
+		// A retired host is replaced by a new one, which would start its own count.
+		if victim.leases > 0 && len(victim.conns) <= p.template.MaxConnsPerHost {
+			p.closers = append(p.closers, victim.closer())
+			return
+		}
+		p.retire(victim)
 	}
 }
 
 // pickVictim returns a host that has idle connections of the given protocol.
 //
-// It takes the less used of two hosts, in the map's random order. Taking the
-// least recently used would close every connection just before it is needed,
-// whenever a program cycles through slightly more hosts than the limit.
-func (p *Pool) pickVictim(of protocol) *host {
+// It looks at two hosts, in the map's random order, and prefers one that was used
+// only once. Taking the least recently used would close every connection just before
+// it is needed, whenever a program cycles through slightly more hosts than the limit.
+func (p *Pool) pickVictim(of protocol, justUsed *host) *host {
 	var first, busy *host
 	for _, h := range p.hosts {
 		switch {
-		case h.protocol != of || h.idle() == 0:
+		case h.protocol != of || h.idle() == 0 || h == justUsed:
 		case h.leases > 0:
 			busy = h
+		case h.uses == 1:
+			return h
 		case first == nil:
 			first = h
-		case h.uses < first.uses:
-			return h
 		default:
 			return first
 		}
 	}
-	if first != nil {
-		return first
-	}
-	return busy
+	return cmp.Or(first, busy, justUsed)
 }
 
 // retire removes h from the pool. Its connections close as they become idle.
 func (p *Pool) retire(h *host) {
+	if p.victims[h.protocol] == h {
+		p.victims[h.protocol] = nil
+	}
 	p.idle[h.protocol] -= h.idle()
 	p.sockets -= len(h.conns)
 	delete(p.hosts, h.key)
@@ -260,10 +285,10 @@ func (p *Pool) forgetClosedIfDue() {
 		return
 	}
 	p.checks = 0
-	for key, h := range p.hosts {
+	for _, h := range p.hosts {
 		p.update(h, h.forgetClosed)
 		if h.isUnused() {
-			delete(p.hosts, key)
+			p.retire(h)
 		}
 	}
 }

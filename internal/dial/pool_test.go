@@ -95,7 +95,7 @@ func TestPoolKeepsNoMoreThanItsLimit(t *testing.T) {
 		p, d := newTestPool(10), new(pipeDialer)
 		for _, each := range []int{1, 3} {
 			send(t, p, d, 30, each)
-			if open := d.open(); open > 10 || open <= 10-each {
+			if open := d.open(); open < 10 || open >= 10+each {
 				t.Errorf("%d for each host: %d stay open", each, open)
 			}
 		}
@@ -154,7 +154,7 @@ func TestSharedDialBacksOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, begin := newSharedDial(2), time.Now()
 		for _, want := range []time.Duration{0, 0, 250, 750, 1750} {
-			for wait := s.wait(); wait > 0; wait = s.wait() {
+			for wait := s.wait(false); wait > 0; wait = s.wait(false) {
 				time.Sleep(wait)
 			}
 			if got := time.Since(begin); got != want*time.Millisecond {

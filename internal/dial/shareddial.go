@@ -10,6 +10,7 @@ import "time"
 // fields are guarded by Pool.mu.
 type sharedDial struct {
 	free   int           // how many more dials may start at once
+	latest time.Time     // when the latest dial started
 	next   time.Time     // when one more may start
 	delay  time.Duration // the time until the one after that
 	broken chan struct{} // closed when a dial fails, or turns out not to be HTTP/2
@@ -22,19 +23,23 @@ func newSharedDial(open int) *sharedDial {
 	return &sharedDial{free: max(open, 1), delay: attemptDelay, broken: make(chan struct{})}
 }
 
-// wait returns how long a dial must wait before it asks again, or 0 if it may
-// start. One more may start now and then, in case the earlier ones are stuck.
-func (s *sharedDial) wait() time.Duration {
-	if s.free > 0 {
+// wait returns how long a dial must wait before it asks again, or 0 if it may start.
+//
+// The dials in progress may be stuck, so one more starts now and then. Those that
+// are already waiting back off. A new one need not, or a host that has recovered
+// from an outage would stay unusable.
+func (s *sharedDial) wait(isNew bool) time.Duration {
+	now := time.Now()
+	switch {
+	case s.free > 0:
 		s.free--
-		s.next = time.Now().Add(s.delay)
-		return 0
+	case isNew && now.Sub(s.latest) >= attemptDelay:
+	case now.Before(s.next):
+		return s.next.Sub(now)
+	default:
+		s.delay *= 2
 	}
-	if wait := time.Until(s.next); wait > 0 {
-		return wait
-	}
-	s.delay *= 2
-	s.next = time.Now().Add(s.delay)
+	s.latest, s.next = now, now.Add(s.delay)
 	return 0
 }
 

@@ -18,12 +18,21 @@ import (
 // wrapper could observe Close, but it would hide the connection's type and its
 // ReadFrom from net/http and from httptrace.
 func isClosed(conn net.Conn) bool {
+	for {
+		wrapper, ok := conn.(interface{ NetConn() net.Conn }) // as *tls.Conn has
+		if !ok {
+			break
+		}
+		conn = wrapper.NetConn()
+	}
 	if socket, ok := conn.(syscall.Conn); ok {
 		if raw, err := socket.SyscallConn(); err == nil {
 			return raw.Control(func(uintptr) {}) != nil
 		}
 	}
 	// By default, an HTTP client has no write deadline, so this changes nothing.
+	// A test's stub may lack the method, since net/http would never have called it.
+	defer func() { _ = recover() }()
 	err := conn.SetWriteDeadline(time.Time{})
 	return errors.Is(err, net.ErrClosed) || errors.Is(err, io.ErrClosedPipe)
 }
@@ -57,6 +66,8 @@ func (c *prefixedConn) Read(p []byte) (int, error) {
 	c.prefix = c.prefix[n:]
 	return n, nil
 }
+
+func (c *prefixedConn) NetConn() net.Conn { return c.Conn }
 
 // CloseWrite passes on a half-close.
 func (c *prefixedConn) CloseWrite() error {

@@ -54,7 +54,7 @@ func Parse(text string) (Entry, error) {
 		return e, errors.New(`leave Allow nil to allow every public host, or write "@public" in Deny to refuse them all`)
 	case s[0] == '@':
 		return e, errors.New("write @any, @self, @private, @loopback or @public, with no port")
-	case strings.ContainsAny(s[:1]+s[len(s)-1:], "\"'`"):
+	case strings.Trim(s, "\"'`“”„‘’‚«»‹›") != s: // An editor may have curled them.
 		return e, errors.New("write it without the quotes")
 	case hasSeparator(s):
 		return e, errors.New("write each host as an entry of its own")
