@@ -2,6 +2,7 @@ package differential
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -38,12 +39,16 @@ func (c *caller) run(client *http.Client) {
 	c.active.Store(true)
 	defer c.active.Store(false)
 
-	ctx := context.WithValue(context.Background(), callKey{}, c.call)
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GetConn: func(string) { c.dials.Add(1) }})
 	// The context is not canceled after a call that ends by itself, since that
 	// would release whatever the client had forgotten to.
-	ctx, cancel := context.WithCancel(ctx)
-	defer time.AfterFunc(c.call.patience, cancel).Stop()
+	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), callKey{}, c.call))
+	defer time.AfterFunc(cmp.Or(c.call.patience, forever), cancel).Stop()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GetConn: func(string) {
+		c.dials.Add(1)
+		if c.call.patience == 0 {
+			go cancel()
+		}
+	}})
 
 	start := time.Now()
 	var r result

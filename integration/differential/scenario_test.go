@@ -57,7 +57,7 @@ type call struct {
 	id       int
 	host     *host
 	start    time.Duration
-	patience time.Duration // until the caller cancels
+	patience time.Duration // until the caller cancels; if 0, until it asks for a connection
 
 	upload   transfer
 	streamed bool // the upload has no length, and cannot be sent again
@@ -117,6 +117,9 @@ func newScenario(seed uint64) *scenario {
 	}
 	if d.oneIn(4) {
 		s.addOutage(d)
+	}
+	if d.oneIn(2) {
+		s.addQuitters(d)
 	}
 
 	// net/http fails the next request if a server closes an HTTP/2 connection that
@@ -189,6 +192,17 @@ func (s *scenario) addOutage(d dice) {
 		for range maxOrphansPerHost + 8 {
 			s.addCall(d, h, d.upTo(5*time.Second)).patience = d.upTo(time.Second)
 		}
+	}
+}
+
+// addQuitters adds callers who cancel just as their dials start, each to a host
+// of its own. These events do coincide, since the race between them is the point.
+func (s *scenario) addQuitters(d dice) {
+	start := d.upTo(time.Second)
+	for range 100 {
+		h := s.addHost(d, func() state { return live })
+		h.scheme, h.http2 = "http", false // So many handshakes would only cost time.
+		s.addCall(d, h, start).patience = 0
 	}
 }
 
