@@ -4,13 +4,16 @@ go 1.26.0
 
 require (
 	code.dny.dev/ssrf v0.3.0
+	github.com/andybalholm/brotli v1.3.0
 	github.com/coder/websocket v1.8.15
 	github.com/doyensec/safeurl v0.2.2
 	github.com/go-resty/resty/v2 v2.17.2
 	github.com/gocolly/colly/v2 v2.3.0
 	github.com/gorilla/websocket v1.5.3
+	github.com/klauspost/compress v1.21.0
 	github.com/mccutchen/go-httpbin/v2 v2.26.0
 	github.com/safehttp/safehttp v0.0.0
+	github.com/safehttp/safehttp/extras v0.0.0-00010101000000-000000000000
 	github.com/stripe/smokescreen v0.1.0
 	github.com/yuin/goldmark v1.8.7
 	go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp v0.72.0
@@ -25,7 +28,7 @@ require (
 	github.com/DataDog/datadog-go v4.5.1+incompatible // indirect
 	github.com/Microsoft/go-winio v0.6.1 // indirect
 	github.com/PuerkitoBio/goquery v1.11.0 // indirect
-	github.com/andybalholm/cascadia v1.3.3 // indirect
+	github.com/andybalholm/cascadia v1.3.4 // indirect
 	github.com/antchfx/htmlquery v1.3.5 // indirect
 	github.com/antchfx/xmlquery v1.5.0 // indirect
 	github.com/antchfx/xpath v1.3.5 // indirect
@@ -68,3 +71,5 @@ require (
 )
 
 replace github.com/safehttp/safehttp => ../
+
+replace github.com/safehttp/safehttp/extras => ../extras
