@@ -1,0 +1,7 @@
+# The rules for all tenants. Send the service SIGHUP after a change.
+version: 1
+methods: [GET]
+ports: [80, 443]
+deny: ["*.internal.example"]
+timeout: 10s
+max_response_bytes: 1MiB
