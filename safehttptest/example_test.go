@@ -58,3 +58,25 @@ func ExampleNetwork_Mock() {
 	// refused: true
 	// calls: 1
 }
+
+// Attach tests the Transport that your own code builds, with all its settings.
+func ExampleNetwork_Attach() {
+	guard := &safehttp.Transport{Policy: safehttp.Policy{AllowPrivate: []string{"billing.internal"}}}
+
+	n := safehttptest.NewNetwork(nil) // In a test, pass t and leave out Close.
+	defer n.Close()
+	n.Attach(guard) // before its first use
+	n.Resolve("billing.internal", "10.0.0.4")
+	n.Resolve("db.internal", "10.0.0.5")
+	n.Handle("billing.internal", http.RedirectHandler("https://db.internal/", http.StatusFound))
+
+	resp, err := guard.Client().Get("https://billing.internal/")
+	if err == nil {
+		resp.Body.Close()
+	}
+	fmt.Println("reason:", safehttp.ReasonOf(err))
+	fmt.Println("dials:", n.Dials())
+	// Output:
+	// reason: private_address
+	// dials: [10.0.0.4:443]
+}
