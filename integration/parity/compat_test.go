@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -143,6 +145,25 @@ func TestCompatRequests(t *testing.T) {
 		for _, s := range scenes {
 			wantNoDifference(t, s, proof)
 		}
+	}
+}
+
+// Only the proxy knows the name. It answers a plain request itself, and refuses a tunnel.
+func TestCompatThroughAProxy(t *testing.T) {
+	proxy := http.ProxyURL(&url.URL{Scheme: "http", User: url.UserPassword("u", "p"), Host: "b.test:3128"})
+	s := scene{
+		url:     "//elsewhere.test/",
+		client:  func(_ *http.Client, base *http.Transport) { base.Proxy = proxy },
+		guard:   func(g *safehttp.Transport) { g.Proxy, g.ProxyMode = proxy, safehttp.InsecureProxyResolves },
+		handler: http.NotFound,
+	}
+	for _, p := range protocols {
+		plain, guarded := s.play(t, p, false), s.play(t, p, true)
+		if !plain.has("header Proxy-Authorization") {
+			t.Fatalf("%s: the proxy got nothing:\n%s", p.name, plain)
+		}
+		isError := func(line string) bool { return strings.HasPrefix(line, "failed") } // Its text differs.
+		wantSame(t, slices.DeleteFunc(plain.lines, isError), slices.DeleteFunc(guarded.lines, isError))
 	}
 }
 

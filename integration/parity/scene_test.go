@@ -29,6 +29,7 @@ type scene struct {
 	body   string
 
 	client  func(*http.Client, *http.Transport) // changes the client before it is wrapped
+	guard   func(*safehttp.Transport)
 	request func(*http.Request)
 	handler http.HandlerFunc // nil for site
 	repeat  int              // how many more times the request is sent
@@ -141,7 +142,11 @@ func (s scene) newClient(t *testing.T, n *safehttptest.Network, p protocol, guar
 	if err != nil {
 		t.Fatal(err)
 	}
-	client.Transport.(*safehttp.Transport).Resolver = network.Resolver
+	guard := client.Transport.(*safehttp.Transport)
+	guard.Resolver = network.Resolver
+	if s.guard != nil {
+		s.guard(guard)
+	}
 	t.Cleanup(client.CloseIdleConnections)
 	return client
 }
