@@ -29,13 +29,14 @@ func decodingClient(b *testing.B) *http.Client {
 // htmlPage returns markup around made-up words.
 func htmlPage(size int) []byte {
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // It is filler.
-	words := make([]string, 5000)
+	const vocabulary = 5000
+	words := make([]string, vocabulary)
 	for i := range words {
 		for range 2 + random.IntN(8) {
 			words[i] += string("eeettaaooiinnsshrdlcumwfgypb"[random.IntN(28)])
 		}
 	}
-	rank := rand.NewZipf(random, 1.1, 2, uint64(len(words)-1))
+	rank := rand.NewZipf(random, 1.1, 2, vocabulary-1)
 	word := func() string { return words[rank.Uint64()] }
 	var page bytes.Buffer
 	for page.Len() < size {
