@@ -233,7 +233,15 @@ func TestABombStopsAtTheLimitWithOneWindow(t *testing.T) {
 		prefix []byte
 		mib    uint64
 	}{{"br", nil, 16}, {"gzip", nil, 0}, {"zstd", growing, 8}} {
-		client, _ := serve(t, withAll(), answer(c.coding, append(c.prefix, encode(c.coding, make([]byte, 24<<20))...)))
+		// Small blocks make a br decoder enlarge its window step by step.
+		bomb := bytes.NewBuffer(c.prefix)
+		w := newEncoder(c.coding, bomb)
+		for range 24 {
+			_, _ = w.Write(make([]byte, 1<<20))
+			_ = w.Flush()
+		}
+		w.Close()
+		client, _ := serve(t, withAll(), answer(c.coding, bomb.Bytes()))
 		runtime.GC() // Two collections empty the pools.
 		runtime.GC()
 		var before, after runtime.MemStats
