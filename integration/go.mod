@@ -10,7 +10,7 @@ require (
 	github.com/go-resty/resty/v2 v2.17.2
 	github.com/gocolly/colly/v2 v2.3.0
 	github.com/gorilla/websocket v1.5.3
-	github.com/klauspost/compress v1.21.0
+	github.com/klauspost/compress v1.20.5
 	github.com/mccutchen/go-httpbin/v2 v2.26.0
 	github.com/safehttp/safehttp v0.0.0
 	github.com/safehttp/safehttp/extras v0.0.0-00010101000000-000000000000
