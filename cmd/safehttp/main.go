@@ -5,12 +5,14 @@
 //	safehttp check [flags] URL...
 //	safehttp check [flags] -f FILE
 //	safehttp get [flags] URL
+//	safehttp preview [flags] URL
 //	safehttp proxy [flags]
 //	safehttp exec [flags] -- COMMAND...
 //
 // Check prints the verdict on each URL, with the reason, the address, the rule
 // and the flag that would change it. It makes no connection. Get downloads one
-// URL to standard output, or to the file that -o names.
+// URL to standard output, or to the file that -o names. Preview prints the card
+// for a link.
 //
 // Proxy serves an HTTP proxy that applies the policy. Exec runs a program behind
 // such a proxy, and exits with the program's status.

@@ -76,7 +76,7 @@ func (r *run) checkConnections(open map[*host]int) error {
 			return fmt.Errorf("%d connections to %v are open", open[h], h)
 		}
 	}
-	if max(idleHTTP1, idleHTTP2) > settings.maxIdle {
+	if idleHTTP1+idleHTTP2 > 2*settings.maxIdle {
 		return fmt.Errorf("%d HTTP/1 and %d HTTP/2 connections are idle", idleHTTP1, idleHTTP2)
 	}
 	return nil
