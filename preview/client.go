@@ -78,12 +78,8 @@ func (c *Client) get(callerCtx context.Context, rawURL string) (*Card, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx := callerCtx
-	if timeout := visit.Policy().Timeout; timeout != safehttp.NoLimit {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
+	ctx, cancel := browse.WithDeadline(callerCtx, visit.Policy())
+	defer cancel()
 
 	resp, err := visit.Open(ctx, rawURL) //nolint:bodyclose // readResponse closes it.
 	for err == nil {

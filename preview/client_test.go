@@ -3,6 +3,7 @@ package preview_test
 import (
 	"cmp"
 	"compress/gzip"
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -224,18 +225,49 @@ func TestRefreshHasTheRulesOfARedirect(t *testing.T) {
 }
 
 func TestRefreshesShareTheDeadline(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		client := newWorld(t, func(w http.ResponseWriter, r *http.Request) {
-			time.Sleep(4 * time.Second)
-			serve("text/html", refresh("0;url="+r.URL.Path+"x"))(w, r)
-		}).client(safehttp.PreviewPolicy())
-		start := time.Now()
-		_, err := client.Get(t.Context(), article)
-		wantReason(t, err, safehttp.ReasonTimeout)
-		if took := time.Since(start); took != 10*time.Second {
-			t.Errorf("took %v, want the policy's 10s", took)
-		}
-	})
+	for _, tt := range []struct{ policy, withLimits, want time.Duration }{
+		{10 * time.Second, 0, 10 * time.Second},
+		{10 * time.Second, time.Hour, 10 * time.Second},
+		{10 * time.Second, safehttp.NoLimit, 10 * time.Second},
+		{10 * time.Second, 5 * time.Second, 5 * time.Second},
+		{safehttp.NoLimit, 5 * time.Second, 5 * time.Second},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			client := newWorld(t, func(w http.ResponseWriter, r *http.Request) {
+				time.Sleep(4 * time.Second)
+				serve("text/html", refresh("0;url="+r.URL.Path+"x"))(w, r)
+			}).client(safehttp.Policy{Timeout: tt.policy})
+			start := time.Now()
+			_, err := client.Get(safehttp.WithLimits(t.Context(), safehttp.Limits{Timeout: tt.withLimits}), article)
+			wantReason(t, err, safehttp.ReasonTimeout)
+			if took := time.Since(start); took != tt.want {
+				t.Errorf("%+v: took %v", tt, took)
+			}
+		})
+	}
+}
+
+// Under an errgroup, the cause is the error of another call, which may be a refusal.
+func TestCauseDoesNotDecideTheReason(t *testing.T) {
+	for _, start := range []string{"", "<title>T</title>"} {
+		synctest.Test(t, func(t *testing.T) {
+			client := newWorld(t, func(w http.ResponseWriter, r *http.Request) {
+				if start != "" {
+					serve("text/html", start)(w, r)
+					_ = http.NewResponseController(w).Flush()
+				}
+				<-r.Context().Done()
+			}).client(safehttp.PreviewPolicy())
+			_, refusal := client.Get(t.Context(), "https://db.example.com/")
+			ctx, cancel := context.WithCancelCause(t.Context())
+			time.AfterFunc(time.Second, func() { cancel(refusal) })
+			_, err := client.Get(ctx, article)
+			wantReason(t, err, safehttp.ReasonCanceled)
+			if errors.Is(err, safehttp.ErrBlocked) {
+				t.Errorf("%#v is also a refusal", err)
+			}
+		})
+	}
 }
 
 func TestSecretStaysInTheLinksOrigin(t *testing.T) {

@@ -68,12 +68,10 @@ func (r *Reader) read(ctx context.Context, req Request) (*Page, error) {
 	if err := req.check(); err != nil {
 		return nil, err
 	}
-	timeout := maxTime
-	if limit := visit.Policy().Timeout; limit != safehttp.NoLimit {
-		timeout = min(timeout, limit)
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := browse.WithDeadline(ctx, visit.Policy())
 	defer cancel()
+	ctx, cancelMax := context.WithTimeout(ctx, maxTime)
+	defer cancelMax()
 
 	src, err := download(ctx, visit, req.URL)
 	if err != nil {

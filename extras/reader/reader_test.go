@@ -152,3 +152,18 @@ func TestTimeLimits(t *testing.T) {
 		})
 	}
 }
+
+func TestRefreshesShareALoweredTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newReader(t, safehttp.Policy{}, func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(2 * time.Second)
+			serve("text/html", `<meta http-equiv=refresh content="0;`+r.URL.Path+`x">`)(w, r)
+		})
+		start := time.Now()
+		_, err := r.Read(safehttp.WithLimits(t.Context(), safehttp.Limits{Timeout: 3 * time.Second}), reader.Request{URL: site})
+		wantReason(t, err, safehttp.ReasonTimeout)
+		if took := time.Since(start); took != 3*time.Second {
+			t.Errorf("took %v, want 3s", took)
+		}
+	})
+}

@@ -29,7 +29,7 @@ var defaultHeader = http.Header{
 
 // A Visit is the requests that are made for one link. They share their
 // cookies and one count of redirects. The caller gives them one deadline, by
-// passing the same context to each.
+// passing the context from [WithDeadline] to each.
 type Visit struct {
 	binding *secret.Binding
 	config  *secret.Config
