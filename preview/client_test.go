@@ -153,21 +153,38 @@ func TestCookiesLastForOneCall(t *testing.T) {
 	}
 }
 
+func TestReloadIsFollowedOnlyForANewCookie(t *testing.T) {
+	for _, content := range []string{"0", "0;url=/a/b"} {
+		for cookie, want := range map[string]string{"": "", "id=1": "|id=1"} {
+			w := newWorld(t, func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Set-Cookie", cookie)
+				serve("text/html", refresh(content))(w, r)
+			})
+			_, err := w.client(safehttp.Policy{StrictURLs: true}).Get(t.Context(), article)
+			if got := w.sent("Cookie"); err != nil || got != want {
+				t.Errorf("%s: sent the cookies %q, want %q; error = %v", content, got, want, err)
+			}
+		}
+	}
+}
+
 func TestWhichRefreshesAreFollowed(t *testing.T) {
 	for head, followed := range map[string]bool{
-		refresh("0;url=/next"):                            true,
-		refresh(" 1.5 , URL = '../next' x"):               true,
-		refresh("5 /next"):                                true,
-		`<base href=/>` + refresh("0;next"):               true,
-		"<noscript>" + refresh("0;/next") + "</noscript>": true,
-		refresh("30;url=/next"):                           false,
-		refresh("0"):                                      false,
-		refresh("0;url="):                                 false,
-		refresh("0;url=/a/b#top"):                         false,
-		refresh("url=/next"):                              false,
-		refresh("0;url=app://next"):                       false,
-		"<!--" + refresh("0;/next") + "-->":               false,
-		"<template>" + refresh("0;/next") + "</template>": false,
+		refresh("0;url=/next"):                                                      true,
+		refresh(" 1.5 , URL = '../next' x"):                                         true,
+		refresh("5 /next"):                                                          true,
+		`<base href=/>` + refresh("0;next"):                                         true,
+		"<noscript>" + refresh("0;/next") + "</noscript>":                           true,
+		`<META HTTP-EQUIV = "REFRESH" CONTENT=0;/next>`:                             true,
+		"<style>" + strings.Repeat("a{}", 50_000) + "</style>" + refresh("0;/next"): true,
+		refresh("30;url=/next"):                                                     false,
+		refresh("0"):                                                                false,
+		refresh("0;url="):                                                           false,
+		refresh("0;url=/a/b#top"):                                                   false,
+		refresh("url=/next"):                                                        false,
+		refresh("0;url=app://next"):                                                 false,
+		"<!--" + refresh("0;/next") + "-->":                                         false,
+		"<template>" + refresh("0;/next") + "</template>":                           false,
 		"<noscript>" + refresh("0;/next") + "</noscript><p>" + strings.Repeat(prose, 30): false,
 	} {
 		card := cardOf(t, pages(map[string]string{"/a/b": "<title>first</title>" + head, "/next": "<title>next</title>"}))

@@ -167,3 +167,16 @@ func TestRefreshesShareALoweredTimeout(t *testing.T) {
 		}
 	})
 }
+
+func TestErrorPageKeepsItsStatus(t *testing.T) {
+	r := newReader(t, safehttp.Policy{}, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		if r.URL.Path != "/" {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		serve("", `<meta http-equiv=refresh content="3;url=/">`+r.URL.Path)(w, r)
+	})
+	if page, err := r.Read(t.Context(), reader.Request{URL: site + "/gone"}); err != nil || page.Status != 404 || page.Markdown != "/gone" {
+		t.Errorf("got %+v, %v", page, err)
+	}
+}

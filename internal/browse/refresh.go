@@ -1,6 +1,7 @@
 package browse
 
 import (
+	"bytes"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -17,8 +18,9 @@ import (
 const (
 	// maxRefreshDelay is in seconds. A page that waits longer is meant to be read.
 	maxRefreshDelay = 5
-	// refreshWindow is how far into a page a refresh is looked for.
-	refreshWindow = 16 << 10
+	// refreshWindow is how far into a page a refresh is looked for. It can come
+	// after long styles and scripts.
+	refreshWindow = 512 << 10
 	// maxStubLength is the size of the largest page whose <noscript> refresh is
 	// followed. Link shorteners send such a stub, beside a script that does the
 	// same. On a real page, the refresh leads to a request to enable scripts.
@@ -36,8 +38,12 @@ func findRefresh(page *url.URL, header http.Header, doc []byte, cut bool) (Refre
 	if refresh, ok := parseRefresh(page, page, header.Get("Refresh")); ok {
 		return refresh, true
 	}
+	window := doc[:min(len(doc), refreshWindow)]
+	if !mayHaveRefresh(window) {
+		return Refresh{}, false
+	}
 	base, templates := page, 0
-	s := webpage.NewScanner(doc[:min(len(doc), refreshWindow)])
+	s := webpage.NewScanner(window)
 	for token := s.Next(); token != html.ErrorToken; token = s.Next() {
 		switch tag := s.Tag(); {
 		case tag == "template" && token == html.EndTagToken:
@@ -56,12 +62,27 @@ func findRefresh(page *url.URL, header http.Header, doc []byte, cut bool) (Refre
 	return Refresh{}, false
 }
 
-// refreshPattern follows the HTML standard: a delay, a separator, and a URL
-// before which "url=" is optional.
-var refreshPattern = regexp.MustCompile(`(?is)^\s*(\d+|\.)[\d.]*[\s;,]\s*[;,]?\s*(?:url\s*=\s*)?(.*)`)
+// mayHaveRefresh looks for "refresh" soon after the end of "http-equiv". That is
+// much faster than scanning the tags, which most pages are thus spared.
+func mayHaveRefresh(doc []byte) bool {
+	const reach = 32
+	for _, ending := range []string{"quiv", "QUIV"} {
+		_, rest, found := bytes.Cut(doc, []byte(ending))
+		for ; found; _, rest, found = bytes.Cut(rest, []byte(ending)) {
+			if bytes.Contains(bytes.ToLower(rest[:min(len(rest), reach)]), []byte("refresh")) {
+				return true
+			}
+		}
+	}
+	return false
+}
 
-// parseRefresh reports false for a refresh that is slow, reloads the page, or
-// leads to something other than a web page, such as an app.
+// refreshPattern follows the HTML standard: a delay, and then perhaps a
+// separator and a URL, before which "url=" is optional.
+var refreshPattern = regexp.MustCompile(`(?is)^\s*(\d+|\.)[\d.]*(?:[\s;,]|$)\s*[;,]?\s*(?:url\s*=\s*)?(.*)`)
+
+// parseRefresh reports false for a refresh that is slow, or that leads to
+// something other than a web page, such as an app.
 func parseRefresh(page, base *url.URL, content string) (Refresh, bool) {
 	m := refreshPattern.FindStringSubmatch(content)
 	if m == nil {
@@ -74,8 +95,11 @@ func parseRefresh(page, base *url.URL, content string) (Refresh, bool) {
 	if quote := ref[:min(1, len(ref))]; quote == `"` || quote == "'" {
 		ref, _, _ = strings.Cut(ref[1:], quote)
 	}
+	if ref = strings.TrimSpace(ref); ref == "" {
+		return Refresh{target: page.String()}, true
+	}
 	target := Resolve(base, ref)
-	return Refresh{target: target, written: strings.TrimSpace(ref)}, target != "" && target != page.String()
+	return Refresh{target: target, written: ref}, target != ""
 }
 
 // checkStrict applies Policy.StrictURLs to a target before it was cleaned, as

@@ -186,8 +186,16 @@ func (v *Visit) URL() *url.URL {
 // FindRefresh reports whether the last response asks for a refresh that should
 // be followed. doc is its body in UTF-8, and cut says that more may follow.
 func (v *Visit) FindRefresh(resp *http.Response, doc []byte, cut bool) (Refresh, bool) {
-	if v.Policy().Redirects == safehttp.RedirectNever {
+	// An error page often leads to the home page, which would hide its status.
+	if v.Policy().Redirects == safehttp.RedirectNever || resp.StatusCode/100 != 2 {
 		return Refresh{}, false
 	}
-	return findRefresh(v.URL(), resp.Header, doc, cut)
+	page := v.URL()
+	refresh, ok := findRefresh(page, resp.Header, doc, cut)
+	if ok && refresh.target == page.String() {
+		// A page that reloads itself would do so forever, unless it is a site's
+		// test for cookies and has just set the first one.
+		ok = resp.Request.Header.Get("Cookie") == "" && len(v.jar.Cookies(page)) > 0
+	}
+	return refresh, ok
 }
