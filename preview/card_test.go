@@ -185,3 +185,10 @@ func FuzzCard(f *testing.F) {
 		}
 	})
 }
+
+func TestPlaceholderIsNoURL(t *testing.T) {
+	card := cardOf(t, serve("text/html", `<link rel=icon href="#"><meta property=og:image content="#"><meta name=twitter:image content=/i.png>`))
+	if card.IconURL != "" || card.ImageURL != site+"/i.png" {
+		t.Errorf("got %+v", card)
+	}
+}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/safehttp/safehttp"
 	"github.com/safehttp/safehttp/internal/browse"
-	"github.com/safehttp/safehttp/internal/retryafter"
+	"github.com/safehttp/safehttp/internal/fault"
 	"github.com/safehttp/safehttp/internal/secret"
 	"github.com/safehttp/safehttp/internal/webpage"
 )
@@ -98,13 +98,7 @@ func (c *Client) get(callerCtx context.Context, rawURL string) (*Card, error) {
 func readResponse(ctx context.Context, visit *browse.Visit, resp *http.Response) (*download, error) {
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
-		wait, _ := retryafter.Parse(resp.Header.Get("Retry-After"))
-		return nil, &safehttp.Error{
-			Reason:     safehttp.ReasonStatus,
-			Message:    fmt.Sprintf("the server answered with status %d", resp.StatusCode),
-			Status:     resp.StatusCode,
-			RetryAfter: wait,
-		}
+		return nil, fault.Status(resp, fmt.Sprintf("the server answered with status %d", resp.StatusCode))
 	}
 	d := &download{visit: visit, resp: resp, label: webpage.LabelOf(resp.Header)}
 	return d, d.read(ctx)

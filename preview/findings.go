@@ -59,7 +59,10 @@ func (f *findings) add(field field, source source, value string) {
 			return
 		}
 	default:
-		value = strings.TrimSpace(value)
+		// Templates write "#" for no URL. It would make the page its own image.
+		if value = strings.TrimSpace(value); strings.HasPrefix(value, "#") {
+			return
+		}
 	}
 	if list := &f.values[field][source]; value != "" && len(*list) < maxCandidates {
 		*list = append(*list, value)

@@ -58,10 +58,15 @@ func Resolve(base *url.URL, ref string) string {
 // join makes ref absolute, and leaves escaping and dot segments to CleanURL.
 func join(base *url.URL, ref string) string {
 	origin, path := base.Scheme+"://"+base.Host, base.EscapedPath()
+	if scheme := schemePattern.FindString(ref); scheme != "" {
+		if !strings.EqualFold(scheme, base.Scheme+":") {
+			return ref
+		}
+		// With the scheme of its page, a link such as "https:a.png" is relative.
+		ref = cmp.Or(ref[len(scheme):], "#")
+	}
 	// In a web URL, browsers read a backslash as a slash.
 	switch start := strings.ReplaceAll(ref[:min(2, len(ref))], `\`, "/"); {
-	case schemePattern.MatchString(ref):
-		return ref
 	case start == "//":
 		return base.Scheme + ":" + ref
 	case start[0] == '/':
