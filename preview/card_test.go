@@ -192,3 +192,9 @@ func TestPlaceholderIsNoURL(t *testing.T) {
 		t.Errorf("got %+v", card)
 	}
 }
+
+func TestUnclosedSVGDoesNotHideThePage(t *testing.T) {
+	if card := cardOf(t, serve("text/html", "<svg><title>Icon</title><h1>Heading</h1>")); card.Title != "Heading" {
+		t.Errorf("got %+v", card)
+	}
+}

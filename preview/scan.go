@@ -27,11 +27,11 @@ type scan struct {
 	graph graph
 	text  textFinder
 
-	inBody        bool
-	svg, template int  // how many of each are open
-	inJSONLD      bool // the last <script> holds JSON-LD
-	usableAt      int  // the offset from which the card was usable, or 0
-	done          bool // no more of the page is needed
+	inBody   bool
+	unshown  webpage.Unshown
+	inJSONLD bool // the last <script> holds JSON-LD
+	usableAt int  // the offset from which the card was usable, or 0
+	done     bool // no more of the page is needed
 }
 
 // run scans doc until it ends or the scan is done. The only error is that of ctx.
@@ -51,7 +51,7 @@ func (sc *scan) run(ctx context.Context, doc []byte) error {
 		case html.SelfClosingTagToken:
 			sc.open(s)
 			// In HTML, the slash of <script/> means nothing.
-			if sc.isXML || sc.svg > 0 {
+			if sc.isXML || sc.unshown.InSVG() {
 				s.ScanContent()
 				sc.close(s.Tag())
 			}
@@ -87,11 +87,7 @@ func (sc *scan) checkProgress(offset int) {
 
 func (sc *scan) open(s *webpage.Scanner) {
 	switch tag := s.Tag(); {
-	case tag == "svg":
-		sc.svg++
-	case tag == "template":
-		sc.template++
-	case sc.svg > 0, sc.template > 0:
+	case sc.unshown.Open(tag):
 		// An icon has a <title> of its own, and a template is not shown.
 	case tag == "meta":
 		readMeta(&sc.found, s)
@@ -111,11 +107,7 @@ func (sc *scan) open(s *webpage.Scanner) {
 
 func (sc *scan) close(tag string) {
 	switch {
-	case tag == "svg":
-		sc.svg = max(0, sc.svg-1)
-	case tag == "template":
-		sc.template = max(0, sc.template-1)
-	case sc.svg > 0, sc.template > 0:
+	case sc.unshown.Close(tag):
 	case tag == "head":
 		sc.inBody = true
 	case sc.needsText():
@@ -125,7 +117,7 @@ func (sc *scan) close(tag string) {
 
 func (sc *scan) readText(s *webpage.Scanner) {
 	switch raw := s.RawElement(); {
-	case sc.svg > 0, sc.template > 0:
+	case sc.unshown.Inside():
 	case raw == "title":
 		sc.found.add(title, plainHTML, string(s.Text()))
 	case raw == "script" && sc.inJSONLD:

@@ -180,3 +180,17 @@ func TestErrorPageKeepsItsStatus(t *testing.T) {
 		t.Errorf("got %+v, %v", page, err)
 	}
 }
+
+func TestDrawingHidesOnlyItself(t *testing.T) {
+	for _, page := range []string{
+		"<svg><text>label</text><p>text",
+		"<svg><svg><path/></svg><div>text</div></svg>",
+		"<svg><foreignObject><p>label</p></foreignObject><text>label</text></svg>text",
+		"<svg><desc></svg><svg><p>text",
+		"<template><svg><p>label</template>text",
+	} {
+		if got := readAll(t, newReader(t, safehttp.Policy{}, serve("text/html", page)), reader.Request{URL: site}); got != "text" {
+			t.Errorf("%s gave %q", page, got)
+		}
+	}
+}

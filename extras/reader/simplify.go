@@ -55,7 +55,8 @@ type simplifier struct {
 	textBytes   int // not counting white space
 	sawNoscript bool
 
-	hidden, pre int // how many <svg> or <template>, and how many <pre>, are open
+	unshown webpage.Unshown
+	pre     int // how many <pre> are open
 }
 
 // simplify returns the simplified page.
@@ -90,7 +91,7 @@ func (s *simplifier) read(ctx context.Context, doc []byte) error {
 		case html.SelfClosingTagToken:
 			s.open(scanner)
 			// In HTML, the slash of <script/> means nothing. </br> would be a second <br>.
-			if (s.isXML || s.hidden > 0) && scanner.Tag() != "br" {
+			if (s.isXML || s.unshown.InSVG()) && scanner.Tag() != "br" {
 				scanner.ScanContent()
 				s.close(scanner.Tag())
 			}
@@ -107,7 +108,7 @@ func (s *simplifier) read(ctx context.Context, doc []byte) error {
 
 func (s *simplifier) text(scanner *webpage.Scanner) error {
 	raw := scanner.RawElement()
-	if s.hidden > 0 || isDropped(raw) {
+	if s.unshown.Inside() || isDropped(raw) {
 		return nil
 	}
 	text := scanner.Text()
@@ -132,9 +133,7 @@ func dropControl(r rune) rune {
 func (s *simplifier) open(scanner *webpage.Scanner) {
 	tag := scanner.Tag()
 	switch {
-	case tag == "svg", tag == "template":
-		s.hidden++
-	case s.hidden > 0:
+	case s.unshown.Open(tag):
 	case tag == "noscript", tag == "noframes":
 		s.sawNoscript = true
 		if s.showNoscript {
@@ -168,9 +167,7 @@ func (s *simplifier) writeStartTag(scanner *webpage.Scanner) {
 
 func (s *simplifier) close(tag string) {
 	switch {
-	case tag == "svg", tag == "template":
-		s.hidden = max(0, s.hidden-1)
-	case s.hidden > 0, isDropped(tag), s.pre > 0 && tag == "span":
+	case s.unshown.Close(tag), isDropped(tag), s.pre > 0 && tag == "span":
 	default:
 		s.tags++
 		s.out.WriteString("</" + newName(tag) + ">")
