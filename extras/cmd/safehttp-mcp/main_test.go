@@ -15,7 +15,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/safehttp/safehttp"
-	"github.com/safehttp/safehttp/extras/reader"
 	"github.com/safehttp/safehttp/fetch"
 	"github.com/safehttp/safehttp/safehttptest"
 )
@@ -61,18 +60,18 @@ func TestClientPagesThroughAnArticle(t *testing.T) {
 	parts := 0
 	for offset := 0; parts == 0 || offset != 0; parts++ {
 		text, isError := s.call("read_page", fmt.Sprintf(`{"url": "http://short.example.com/to?url=https://docs.example.com/article", "offset": %d}`, offset))
-		var page reader.Page
+		var page pageReply
 		s.decode(text, &page)
-		if isError || page.Title != "Guide" || utf8.RuneCountInString(page.Markdown) > 5000 || page.TotalChars != utf8.RuneCountInString(want) {
+		if isError || page.Title != "Guide" || utf8.RuneCountInString(page.Text) > 5000 || page.TotalChars != utf8.RuneCountInString(want) {
 			t.Fatalf("at offset %d: %.300s", offset, text)
 		}
-		got.WriteString(page.Markdown)
+		got.WriteString(page.Text)
 		offset = page.NextOffset
 	}
 	if got.String() != want || parts < 5 {
 		t.Errorf("%d parts gave %d bytes, want the article's %d", parts, got.Len(), len(want))
 	}
-	if text, _ := s.call("read_page", `{"url": "https://docs.example.com/article", "whole": true, "max_chars": 6.0, "offset": null}`); !strings.Contains(text, `"markdown":"[Menu]"`) {
+	if text, _ := s.call("read_page", `{"url": "https://docs.example.com/article", "whole": true, "max_chars": 6.0, "offset": null}`); !strings.Contains(text, `"text":"[Menu]"`) {
 		t.Errorf("the whole page: %s", text)
 	}
 }
@@ -188,8 +187,8 @@ func TestAllowListAndKey(t *testing.T) {
 		{"fetch", `{"url": "https://docs.example.com/v1/guide"}`, false, `"body":"<title>Guide</title>`},
 		{"fetch", `{"url": "https://docs.example.com/v1/none"}`, false, `"status":404`},
 		{"fetch", `{"url": "https://docs.example.com/v1/away"}`, false, `"location":"https://evil.example.com/"`},
-		{"read_page", `{"url": "https://docs.example.com/v1/guide"}`, false, `"title":"Guide","markdown":"Run make."`},
-		{"read_page", `{"url": "https://docs.example.com/v1/guide", "max_chars": 3}`, false, `"markdown":"Run","next_offset":3`},
+		{"read_page", `{"url": "https://docs.example.com/v1/guide"}`, false, `"title":"Guide","text":"Run make.","truncated":false`},
+		{"read_page", `{"url": "https://docs.example.com/v1/guide", "max_chars": 3}`, false, `"text":"Run","truncated":true,"next_offset":3`},
 		{"read_page", `{"url": "https://docs.example.com/v1/cookie"}`, false, `"status":404`},
 
 		{"fetch", `{"url": "https://evil.example.com/"}`, true, "not on the list"},

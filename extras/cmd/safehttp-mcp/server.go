@@ -113,7 +113,7 @@ func (s *server) readPage(ctx context.Context, call *mcp.CallToolRequest) (*mcp.
 	if err != nil {
 		return s.fail(err)
 	}
-	return reply(page, false)
+	return reply(newPageReply(page), false)
 }
 
 func (s *server) fetch(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -136,7 +136,7 @@ func (s *server) fail(err error) (*mcp.CallToolResult, error) {
 	return reply(newFailure(err), true)
 }
 
-func reply[T *reader.Page | *fetch.Result | *failure](value T, isError bool) (*mcp.CallToolResult, error) {
+func reply[T *pageReply | *fetch.Result | *failure](value T, isError bool) (*mcp.CallToolResult, error) {
 	var text strings.Builder
 	enc := json.NewEncoder(&text)
 	enc.SetEscapeHTML(false) // "\u003c" costs the model more than "<".

@@ -1,0 +1,29 @@
+package main
+
+import "github.com/safehttp/safehttp/extras/reader"
+
+// A pageReply is what read_page returns. Its first five keys are those of
+// fetch.Page, with the same meaning, because clients depend on them.
+type pageReply struct {
+	URL    string `json:"url"`
+	Status int    `json:"status"`
+	Title  string `json:"title"`
+	Text   string `json:"text"` // in Markdown
+	// Truncated means that Text does not reach the page's end. If NextOffset is
+	// 0 all the same, the download was cut.
+	Truncated  bool `json:"truncated"`
+	NextOffset int  `json:"next_offset"`
+	TotalChars int  `json:"total_chars"`
+}
+
+func newPageReply(page *reader.Page) *pageReply {
+	return &pageReply{
+		URL:        page.URL,
+		Status:     page.Status,
+		Title:      page.Title,
+		Text:       page.Markdown,
+		Truncated:  page.Truncated || page.NextOffset != 0,
+		NextOffset: page.NextOffset,
+		TotalChars: page.TotalChars,
+	}
+}
