@@ -46,7 +46,7 @@ func runPreview(ctx context.Context, sys system, args []string) (exitStatus, err
 	}
 	card, err := client.Get(ctx, urls[0])
 	if err != nil {
-		r := previewFailure(last, err, policy)
+		r := adviseForFile(previewFailure(last, err, policy), &cl.policy)
 		return r.Verdict.exitStatus(), r.write(sys.stderr, cl.json)
 	}
 	if cl.json {

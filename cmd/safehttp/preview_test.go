@@ -3,6 +3,8 @@ package main
 import (
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -41,6 +43,21 @@ func TestPreview(t *testing.T) {
 		status := s.run(t.Context(), strings.Fields("preview "+tt.args)...)
 		if stderr := s.err.String(); status != tt.status || s.out.String() != tt.stdout || !strings.Contains(stderr, tt.stderr) || strings.Contains(stderr, "s3cret") {
 			t.Errorf("preview %s: status %d\n%s%s", tt.args, status, &s.out, &s.err)
+		}
+	}
+}
+
+// A flag would replace the file's list, and so close its other entries.
+func TestPreviewAdvisesEditingThePolicyFile(t *testing.T) {
+	s := newTestSystem(t)
+	file := filepath.Join(t.TempDir(), "policy.yaml")
+	if err := os.WriteFile(file, []byte("allow_private: [wiki.example.com]\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, link := range []string{"https://db.example.com/", "https://example.com/to?url=https://db.example.com/"} {
+		status := s.run(t.Context(), "preview", "-policy", file, link)
+		if stderr := s.err.String(); status != exitRefused || !strings.Contains(stderr, "to allow_private in "+file) || strings.Contains(stderr, "-allow-private") {
+			t.Errorf("%s: status %d\n%s", link, status, stderr)
 		}
 	}
 }
