@@ -1,6 +1,8 @@
-// Linkpreview serves a page that shows the preview card for any link.
+// Linkpreview serves a page that shows the preview card for any link. Given a
+// link, it prints the title, description and image as JSON instead.
 //
 //	linkpreview -listen 127.0.0.1:8080
+//	linkpreview https://example.com/article
 package main
 
 import (
@@ -11,6 +13,7 @@ import (
 	"html/template"
 	"log"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/safehttp/safehttp/media"
@@ -26,6 +29,12 @@ var page = template.Must(template.New("page").Parse(pageHTML))
 func main() {
 	addr := flag.String("listen", "127.0.0.1:8080", "the `address` to serve on")
 	flag.Parse()
+	if flag.NArg() > 0 {
+		if err := printCard(context.Background(), os.Stdout, &preview.Client{}, flag.Args()); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	handler := newHandler(&preview.Client{}, &media.Downloader{ContentTypes: []string{"image/*"}})
 	server := &http.Server{Addr: *addr, Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 	log.Printf("open http://%s/", *addr)

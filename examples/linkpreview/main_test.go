@@ -55,3 +55,16 @@ func TestPage(t *testing.T) {
 		}
 	}
 }
+
+func TestPrintCard(t *testing.T) {
+	network := safehttptest.NewNetwork(t)
+	network.Handle("news.example.com", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "<title>T</title><meta name=description content=D><meta property=og:image content=/i.png>")
+	}))
+	var out strings.Builder
+	err := printCard(t.Context(), &out, &preview.Client{Transport: network.Transport(safehttp.PreviewPolicy())}, []string{"https://news.example.com/"})
+	const want = `{"url":"https://news.example.com/","title":"T","description":"D","image":"https://news.example.com/i.png"}` + "\n"
+	if err != nil || out.String() != want {
+		t.Errorf("got %s, %v", &out, err)
+	}
+}
