@@ -185,6 +185,14 @@ func TestMistakes(t *testing.T) {
 		{"schemes: [https]\nallow:\n- http://a.example", 3, `add "http" to schemes`},
 		{"allow_private: [169.254.169.254]", 1, "metadata"},
 		{"deny: ['me:s3cret@a.example']", 1, "without a user name or password"},
+
+		{"allow:\n- a.example\n- https://me:s3cret@a.example", 3, `"***@a.example"`},
+		{"allow: [s3cret@a.example]", 1, `"***@a.example"`},
+		{"allow: [https://me:s3cret,x@a.example]", 1, `"https://me:***"`},
+		{"allow:\n- a.example/ok\n- a.example/s3cret?x\n- a.example/y?", 3, `"a.example/***": write it without a query`},
+		{"deny: [https://a.example/s3cret]", 1, "write the host alone"},
+		{"a.example/s3cret: true", 1, `unknown key "a.example/***"`},
+		{"request_headers: ['Authorization: Bearer s3cret']", 1, `"Authorization:***"`},
 	} {
 		t.Run(tt.text, func(t *testing.T) {
 			policy, err := policyfile.Parse([]byte(tt.text))
@@ -193,8 +201,8 @@ func TestMistakes(t *testing.T) {
 			if !strings.HasPrefix(text, fmt.Sprintf("policyfile: line %d: ", tt.line)) || !strings.Contains(text, tt.want) {
 				t.Errorf("got %q, want line %d and %q", text, tt.line, tt.want)
 			}
-			if strings.Contains(text, "Policy.") || strings.Contains(text, " nil") || strings.Contains(text, "s3cret") {
-				t.Errorf("%q speaks of Go, or shows a password", text)
+			if strings.Contains(text, "Policy.") || strings.Contains(text, " nil") || strings.Contains(fmt.Sprintf("%#v", err), "s3cret") {
+				t.Errorf("%#v speaks of Go, or shows a secret", err)
 			}
 		})
 	}

@@ -14,6 +14,7 @@ import (
 	"cmp"
 	"errors"
 	"flag"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,6 +33,7 @@ type Flags struct {
 	path   string
 	values map[string][]string // by field name
 	file   *policytext.File    // as Policy last read it
+	err    error               // the first mistake in the flag of a list
 }
 
 // Register defines -preset and -policy in fs, and a flag for each field of a Policy.
@@ -51,11 +53,22 @@ func (f *Flags) Register(fs *flag.FlagSet) {
 		return nil
 	})
 	for _, field := range policytext.Fields {
-		define := fs.Func
-		if field.Kind == policytext.Switch {
-			define = fs.BoolFunc
+		record := func(text string) error { return f.record(field, text) }
+		switch field.Kind {
+		case policytext.Switch:
+			fs.BoolFunc(field.Flag(), field.Usage, record)
+		case policytext.Scalar:
+			fs.Func(field.Flag(), field.Usage, record)
+		case policytext.List:
+			// Package flag would quote the whole value with an error, secrets
+			// included. So the error waits for Policy.
+			fs.Func(field.Flag(), field.Usage, func(text string) error {
+				if err := record(text); err != nil && f.err == nil {
+					f.err = fmt.Errorf("invalid value %q for flag -%s: %w", policytext.Hide(text), field.Flag(), err)
+				}
+				return nil
+			})
 		}
-		define(field.Flag(), field.Usage, func(text string) error { return f.record(field, text) })
 	}
 }
 
@@ -89,6 +102,9 @@ func (f *Flags) record(field policytext.Field, text string) error {
 // Each call reads the -policy file again, so a command can call it to reload.
 // Calls must not be concurrent.
 func (f *Flags) Policy() (safehttp.Policy, error) {
+	if f.err != nil {
+		return policytext.Invalid(), f.err
+	}
 	file := new(policytext.File)
 	if f.path != "" {
 		var err error
@@ -107,7 +123,7 @@ func (f *Flags) Policy() (safehttp.Policy, error) {
 		}
 	}
 	if err := (&safehttp.Transport{Policy: policy}).Validate(); err != nil {
-		return policytext.Invalid(), f.explain(err, file)
+		return policytext.Invalid(), f.explain(policy, err, file)
 	}
 	f.file = file
 	return policy, nil
@@ -127,16 +143,20 @@ func (f *Flags) valuesOf(field policytext.Field, file *policytext.File) ([]strin
 }
 
 // explain rewords a configuration error for whoever wrote the setting at fault.
-func (f *Flags) explain(err error, file *policytext.File) error {
-	field, entry := policytext.Blame(err)
+func (f *Flags) explain(policy safehttp.Policy, err error, file *policytext.File) error {
+	field := policytext.Blame(err)
 	_, given := f.values[field.Name]
-	fromFile, inFile := file.Values(field)
+	_, inFile := file.Values(field)
 	switch {
-	case inFile && !given, field.Name == "Deny" && slices.Contains(fromFile, entry):
-		return file.Locate(err)
+	case inFile && !given:
+		return file.Locate(policy, err)
+	case field.Name == "Deny": // The file and the flags both add to it.
+		if _, found := file.LineOfEntry(policy, err); found {
+			return file.Locate(policy, err)
+		}
 	case field.Name == "Allow" && !given && cmp.Or(f.preset, file.Preset()) == "agent":
 		if f.preset == "" {
-			return file.Locate(err)
+			return file.Locate(policy, err)
 		}
 		return errors.New("-preset agent needs -allow")
 	}

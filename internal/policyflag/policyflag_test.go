@@ -50,12 +50,29 @@ func TestErrorsNameFlags(t *testing.T) {
 		"-preset agent":                      "-preset agent needs -allow",
 		"-allow a.example,":                  "an entry is empty",
 		"-allow me:pw@a.example":             "without a user name or password",
-		"-deny Policy.Allow/x":               `-deny entry "Policy.Allow/x"`,
+		"-deny Policy.Allow/x":               `-deny entry "Policy.Allow/***"`,
 		"-schemes https -allow http://a.com": `add "http" to -schemes`,
 	} {
 		_, err := parse(new(policyflag.Flags), strings.Fields(args)...)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", args, err, want)
+		}
+	}
+}
+
+func TestErrorsHideSecrets(t *testing.T) {
+	for _, args := range [][]string{
+		{"-allow", "hooks.example/T0/s3cret?x"},
+		{"-allow", "hooks.example/T0/s3cret,"},
+		{"-allow", "https://me:s3cret,@a.example"},
+		{"-allow", "s3cret@a.example"},
+		{"-deny", "https://hooks.example/T0/s3cret"},
+		{"-ports", "https://hooks.example/T0/s3cret"},
+		{"-request-headers", "Authorization: Bearer s3cret"},
+	} {
+		_, err := parse(new(policyflag.Flags), args...)
+		if err == nil || strings.Contains(err.Error(), "s3cret") || !strings.Contains(err.Error(), args[0]) {
+			t.Errorf("%q: got %v, want an error with the flag and without the secret", args, err)
 		}
 	}
 }
@@ -94,6 +111,7 @@ func TestTheFileLiesBetweenThePresetAndTheFlags(t *testing.T) {
 func TestErrorsNameTheLineOrTheFlagAtFault(t *testing.T) {
 	for _, tt := range []struct{ file, args, want string }{
 		{"deny:\n- private", "-deny a.example", `line 2: deny entry "private"`},
+		{"deny:\n- a.example\n- me:pw@b.example", "-deny c.example", `line 3: deny entry "***@b.example"`},
 		{"deny: [a.example]", "-deny private", `-deny entry "private"`},
 		{"allow: [a.example]", "-allow private", `-allow entry "private"`},
 		{"allow: [http://a.example]", "-schemes https", `line 1: allow entry "http://a.example"`},

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -130,7 +131,7 @@ func (f *File) readKey(key string, line int, value *yaml.Node) *mistake {
 	}
 	i := slices.IndexFunc(Fields, func(field Field) bool { return field.Key == key })
 	if i < 0 {
-		return &mistake{line, fmt.Sprintf("unknown key %.40q", key), suggestKey(key)}
+		return &mistake{line, fmt.Sprintf("unknown key %.40q", Hide(key)), suggestKey(key)}
 	}
 	return f.readSetting(Fields[i], line, value)
 }
@@ -190,30 +191,49 @@ func (f *File) Policy() (safehttp.Policy, error) {
 		_ = s.field.Set(&p, s.values...)
 	}
 	if err := (&safehttp.Transport{Policy: p}).Validate(); err != nil {
-		return p, f.Locate(err)
+		return p, f.Locate(p, err)
 	}
 	return p, nil
 }
 
-// Locate turns an error from [safehttp.Transport.Validate] into one that names
-// the file's line and keys.
-func (f *File) Locate(err error) error {
-	field, entry := Blame(err)
+// Locate turns the error that [safehttp.Transport.Validate] gave for p into one
+// that names the file's line and keys.
+func (f *File) Locate(p safehttp.Policy, err error) error {
+	field := Blame(err)
 	s, ok := f.setting(field)
 	if !ok && f.preset == "agent" && field.Name == "Allow" {
 		return f.errorFor(&mistake{f.presetLine, "the preset agent allows no host by itself", "list the hosts under allow"})
 	}
 	m := &mistake{line: max(s.line, 1), problem: Reword(err.Error(), keyName)}
-	if i := slices.Index(s.values, entry); i >= 0 {
-		m.line = s.valueLines[i]
+	if line, ok := f.LineOfEntry(p, err); ok {
+		m.line = line
 	}
+	var rule string
 	if e, ok := errors.AsType[*safehttp.Error](err); ok {
-		m.fix = Reword(e.Hint, keyName)
+		rule, m.fix = Hide(e.Rule), Reword(e.Hint, keyName)
 		m.problem = strings.TrimSuffix(m.problem, ": "+m.fix)
 	}
 	located := f.errorFor(m)
-	located.Rule = entry
+	located.Rule = rule
 	return located
+}
+
+// LineOfEntry returns the line of the value that makes p fail with err, or false
+// if that value is not in the file.
+//
+// The error hides a part of the entry, so its text cannot be looked up. Instead,
+// this finds the shortest start of the list that gives the same error.
+func (f *File) LineOfEntry(p safehttp.Policy, err error) (int, bool) {
+	s, _ := f.setting(Blame(err))
+	i := sort.Search(len(s.values), func(i int) bool {
+		_ = s.field.Set(&p, s.values[:i+1]...)
+		again := (&safehttp.Transport{Policy: p}).Validate()
+		return again != nil && again.Error() == err.Error()
+	})
+	if i == len(s.values) {
+		return 0, false
+	}
+	return s.valueLines[i], true
 }
 
 func (f *File) errorFor(m *mistake) *safehttp.Error {

@@ -18,8 +18,13 @@ var (
 )
 
 // Reword rewrites the text of a configuration error for someone who did not
-// write Go. It replaces each mention of a field with what name returns for it.
+// write Go. It replaces each mention of a field with what name returns for it,
+// and passes the entry at fault through [Hide].
 func Reword(text string, name func(Field) string) string {
+	if match := culprit.FindStringSubmatch(text); match != nil && match[2] != "" {
+		entry, _ := strconv.Unquote(match[2])
+		text = strings.Replace(text, match[2], strconv.Quote(Hide(entry)), 1)
+	}
 	text = strings.TrimPrefix(text, "safehttp: ")
 	return goTerm.ReplaceAllStringFunc(text, func(term string) string {
 		if term == " nil" { // as in "leave it nil"
@@ -32,14 +37,13 @@ func Reword(text string, name func(Field) string) string {
 	})
 }
 
-// Blame returns the field that a configuration error is about, and the entry if
-// it quotes one. The field is zero if the error names none.
-func Blame(err error) (field Field, entry string) {
+// Blame returns the field that a configuration error is about, or the zero
+// Field if it names none.
+func Blame(err error) Field {
 	match := culprit.FindStringSubmatch(err.Error())
 	if match == nil {
-		return Field{}, ""
+		return Field{}
 	}
-	field, _ = FieldNamed(match[1])
-	entry, _ = strconv.Unquote(match[2])
-	return field, entry
+	field, _ := FieldNamed(match[1])
+	return field
 }
