@@ -60,16 +60,23 @@ func (f *Flags) Register(fs *flag.FlagSet) {
 		case policytext.Scalar:
 			fs.Func(field.Flag(), field.Usage, record)
 		case policytext.List:
-			// Package flag would quote the whole value with an error, secrets
-			// included. So the error waits for Policy.
-			fs.Func(field.Flag(), field.Usage, func(text string) error {
-				if err := record(text); err != nil && f.err == nil {
-					f.err = fmt.Errorf("invalid value %q for flag -%s: %w", policytext.Hide(text), field.Flag(), err)
-				}
-				return nil
-			})
+			fs.Func(field.Flag(), field.Usage, func(text string) error { return f.recordList(fs, field, text) })
 		}
 	}
+}
+
+// recordList is record for the flag of a list.
+func (f *Flags) recordList(fs *flag.FlagSet, field policytext.Field, text string) error {
+	// In "-deny $UNSET -strict-urls", the second flag would be read as a host, and lost.
+	if strings.HasPrefix(text, "-") && fs.Lookup(strings.TrimLeft(text, "-")) != nil {
+		return errors.New("that is another flag; write the list before it")
+	}
+	// Package flag would quote the whole value with an error, secrets included.
+	// So the error waits for Policy.
+	if err := f.record(field, text); err != nil && f.err == nil {
+		f.err = fmt.Errorf("invalid value %q for flag -%s: %w", policytext.Hide(text), field.Flag(), err)
+	}
+	return nil
 }
 
 var passwordInList = regexp.MustCompile(`:[^/]*[^/,\s]@`)

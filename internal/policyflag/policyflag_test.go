@@ -31,6 +31,7 @@ func TestFlagsGoOnTopOfThePresetOrTheDefault(t *testing.T) {
 		"":                                  own,
 		"-schemes http":                     {Timeout: time.Hour, Schemes: []string{"http"}},
 		"-timeout 1s -timeout 2s":           {Timeout: 2 * time.Second, Schemes: []string{"https"}},
+		"-preset default -deny -a.example":  {Deny: []string{"-a.example"}},
 		"-ports 1,2 -preset default":        {Ports: []int{1, 2}},
 		"-preset default -ports 1 -ports 2": {Ports: []int{1, 2}},
 	} {
@@ -48,6 +49,8 @@ func TestFlagsGoOnTopOfThePresetOrTheDefault(t *testing.T) {
 func TestErrorsNameFlags(t *testing.T) {
 	for args, want := range map[string]string{
 		"-preset agent":                      "-preset agent needs -allow",
+		"-deny -strict-urls":                 "another flag",
+		"-request-headers --strict-urls":     "another flag",
 		"-allow a.example,":                  "an entry is empty",
 		"-allow me:pw@a.example":             "without a user name or password",
 		"-deny Policy.Allow/x":               `-deny entry "Policy.Allow/***"`,
