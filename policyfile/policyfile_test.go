@@ -128,6 +128,7 @@ func TestMistakes(t *testing.T) {
 		{"\ufeff\n# to do\n", 1, "no settings"},
 		{"---\n", 1, "no settings"},
 		{"{}", 1, "no settings"},
+		{`{"$schema": "policy.schema.json"}`, 1, "no settings"},
 		{"null", 1, "no settings"},
 		{"- a.example", 1, "not a set of keys and values"},
 		{"timeout:10s", 1, "a space after the colon"},

@@ -38,13 +38,19 @@ func readMapping(data []byte) ([]*yaml.Node, *mistake) {
 	}
 
 	root := document.Content[0]
-	if isMissing(root) || root.Kind == yaml.MappingNode && len(root.Content) == 0 {
+	if isMissing(root) || root.Kind == yaml.MappingNode && hasNoSettings(root.Content) {
 		return nil, empty
 	}
 	if root.Kind != yaml.MappingNode || hasTag(root) {
 		return nil, &mistake{root.Line, "the file is not a set of keys and values", `write each setting like "timeout: 10s", with a space after the colon`}
 	}
 	return root.Content, nil
+}
+
+// hasNoSettings reports whether pairs is empty, but for the key that an editor
+// puts in a new file.
+func hasNoSettings(pairs []*yaml.Node) bool {
+	return len(pairs) == 0 || len(pairs) == 2 && pairs[0].Value == "$schema"
 }
 
 // unquotedEntry matches an entry that begins with a character that YAML reserves.
