@@ -76,7 +76,16 @@ func (g grid) rows(in *lineReader) rowReader {
 			if isFiller(l.text) || isRule(l.text) {
 				continue
 			}
-			if r := g.readRow(in, l); r.cells == nil || r.filled() > 0 {
+			r := g.readRow(in, l)
+			// A lone rule may just be a divider in a list of one URL per line,
+			// which can have comments, quotes and a hidden second column.
+			if g.isLoneLine() && len(r.cells) == 1 {
+				r.cells[0], r.err = parseLine(line{text: r.cells[0]})
+			}
+			if r.err != nil {
+				return row{line: r.line, err: r.err}, true
+			}
+			if r.cells == nil || r.filled() > 0 {
 				return r, true
 			}
 		}
@@ -109,11 +118,11 @@ func (g grid) readRow(in *lineReader, l line) row {
 	for size := len(l.text); size <= maxLineBytes; {
 		next, _ := in.peek(0)
 		cells, ok := g.split(next.text)
-		if !ok || isFiller(next.text) || isRule(next.text) || !continues(last, cells) {
+		if !ok || isFiller(next.text) || isRule(next.text) || !g.continues(last, cells) {
 			return r
 		}
 		for i, cell := range cells {
-			if cell != "" && r.cells[i] != "" && !isWrapped(last[i]) {
+			if cell != "" && r.cells[i] != "" && !g.isWrapped(last, i) {
 				r.cells[i] += "\n"
 			}
 			r.cells[i] += cell
@@ -191,7 +200,7 @@ func (g grid) splitAtBars(text string) ([]string, bool) {
 
 // continues reports whether the line with the cells next goes on with the row
 // above it, because a cell has a line break or is too wide.
-func continues(above, next []string) bool {
+func (g grid) continues(above, next []string) bool {
 	if slices.ContainsFunc(next, isURL) || (row{cells: next}).filled() == 0 {
 		return false
 	}
@@ -201,14 +210,19 @@ func continues(above, next []string) bool {
 		return true
 	}
 	for i, cell := range next {
-		if cell != "" && !isWrapped(above[i]) {
+		if cell != "" && !g.isWrapped(above, i) {
 			return false
 		}
 	}
 	return true
 }
 
-func isWrapped(cell string) bool { return utf8.RuneCountInString(cell) == sqliteWrap }
+// isWrapped reports whether a cell is as full as sqlite3 lets it be. A cell
+// that is wider than its rule was not drawn by sqlite3.
+func (g grid) isWrapped(cells []string, column int) bool {
+	s := g.spans[column]
+	return s.end-s.start >= sqliteWrap && utf8.RuneCountInString(cells[column]) == sqliteWrap
+}
 
 func isBar(r rune) bool { return strings.ContainsRune(bars, r) }
 
