@@ -7,6 +7,9 @@ import (
 
 // suggestKey says what to write in place of an unknown key.
 func suggestKey(unknown string) string {
+	if isSlashComment(unknown) { // YAML reads it as the start of the next key.
+		return fixSlashComment
+	}
 	keys := []string{"version", "preset"}
 	for _, field := range Fields {
 		keys = append(keys, field.Key)

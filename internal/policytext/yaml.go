@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -68,6 +69,10 @@ func syntaxMistake(data []byte, err error) *mistake {
 		return m
 	}
 	switch text := lineOf(data, m.line); {
+	case slices.ContainsFunc([]string{lineOf(data, 1), lineOf(data, m.line-1), text}, isSlashComment):
+		m.fix = fixSlashComment
+	case strings.HasPrefix(text, "```"):
+		m.fix = "remove the lines with ``` around the policy"
 	case unquotedEntry.MatchString(text):
 		m.fix = `put quotes around an entry that begins with * or @, as in "*.example.com"`
 	case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
@@ -76,6 +81,14 @@ func syntaxMistake(data []byte, err error) *mistake {
 		m.fix = "replace the no-break spaces on this line or the one above with plain ones"
 	}
 	return m
+}
+
+const fixSlashComment = `remove the comment, or begin it with "#"`
+
+// isSlashComment reports whether text begins with a comment that some editors allow in JSON.
+func isSlashComment(text string) bool {
+	text = strings.TrimSpace(text)
+	return strings.HasPrefix(text, "//") || strings.HasPrefix(text, "/*")
 }
 
 // lineOf returns the line with the given number. In UTF-16, only its ASCII is legible.
