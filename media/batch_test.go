@@ -94,6 +94,7 @@ func TestDownloadAllLogsNoSecret(t *testing.T) {
 	for url, want := range map[string]string{
 		"https://gone.example.com/a.png?sig=SECRET#SECRET": "https://gone.example.com/a.png",
 		"https://SECRET:SECRET@cdn.example.com/a.png":      "https://cdn.example.com/a.png",
+		" https://gone.example.com/a.png\n":                "https://gone.example.com/a.png",
 		"gs://other/a.png?SECRET":                          "gs://other/a.png",
 		"https://me:SECRET@cdn.example.com/%zz?SECRET":     "",
 		"data:image/png;base64,SECRET":                     "",

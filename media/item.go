@@ -41,7 +41,7 @@ func placeholder(linkType string) string {
 // which may hold secrets. It returns "" if rawURL does not parse.
 func urlForLog(rawURL string) string {
 	const maxLen = 512
-	u, err := url.Parse(rawURL)
+	u, err := url.Parse(strings.TrimSpace(rawURL))
 	if err != nil || u.Host == "" {
 		return ""
 	}
