@@ -17,10 +17,11 @@ var sharedContainers = [][]mediaType{
 
 // refinements lists, for a detected type, other formats that can have its signature.
 var refinements = map[mediaType][]mediaType{
-	"image/tiff": {"image/dng", "image/x-adobe-dng", "image/x-canon-cr2", "image/x-nikon-nef", "image/x-sony-arw"},
-	"image/heif": {"image/avif"},
-	"video/mp4":  {"image/x-canon-cr3"},
-	"audio/mpeg": {"audio/aac", "audio/flac"}, // Each can begin with an ID3 tag.
+	"image/tiff":   {"image/dng", "image/x-adobe-dng", "image/x-canon-cr2", "image/x-nikon-nef", "image/x-sony-arw"},
+	"image/heif":   {"image/avif"},
+	"image/x-icon": {"image/x-tga", "image/x-targa", "image/tga"},
+	"video/mp4":    {"image/x-canon-cr3"},
+	"audio/mpeg":   {"audio/aac", "audio/flac"}, // Each can begin with an ID3 tag.
 }
 
 // openContainers are those on which applications build more formats than any list holds.

@@ -55,7 +55,7 @@ func (d download) run(ctx context.Context, receive receiver) (*File, error) {
 	if len(head) == 0 {
 		return nil, &safehttp.Error{Reason: safehttp.ReasonShortBody, Message: "the file is empty"}
 	}
-	contentType, err := d.config.types.choose(typesOf(parseLabel(resp.Header["Content-Type"]), head))
+	contentType, err := d.config.types.choose(typesOf(labelOf(resp.Header), head))
 	if err != nil {
 		return nil, err
 	}

@@ -52,18 +52,26 @@ func typesOf(label mediaType, head []byte) []mediaType {
 
 // detect returns the type that head looks like, or typeUnknown.
 func detect(head []byte) mediaType {
-	t := parseType(mimetype.Detect(head).String()).preferred()
+	t := signatureOf(head)
+	// Package mimetype stops at a byte order mark, which some servers put before JSON.
+	if t == typeText {
+		if inner := signatureOf(leadingText(head)); inner.isKindOf(typeJSON) {
+			return inner
+		}
+	}
 	if t != typePDF || bytes.HasPrefix(leadingText(head), pdfSignature) {
 		return t
 	}
 	// PDF readers find the signature anywhere in the first kilobyte, and so does
 	// mimetype. But an executable or an archive that contains it is no PDF.
-	other := parseType(mimetype.Detect(bytes.ReplaceAll(head, pdfSignature, []byte("xxxxx"))).String()).preferred()
+	other := signatureOf(bytes.ReplaceAll(head, pdfSignature, []byte("xxxxx")))
 	if isVague(other) {
 		return typePDF
 	}
 	return other
 }
+
+func signatureOf(head []byte) mediaType { return parseType(mimetype.Detect(head).String()).preferred() }
 
 var pdfSignature = []byte("%PDF-")
 

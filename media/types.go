@@ -1,11 +1,14 @@
 package media
 
 import (
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gabriel-vasile/mimetype"
+
+	"github.com/safehttp/safehttp/internal/webpage"
 )
 
 // A mediaType is "type/subtype" in lower case. In a typeList, either may be "*".
@@ -16,6 +19,7 @@ const (
 	typeText    mediaType = "text/plain"
 	typeHTML    mediaType = "text/html"
 	typeSVG     mediaType = "image/svg+xml"
+	typeJSON    mediaType = "application/json"
 	typePDF     mediaType = "application/pdf"
 )
 
@@ -58,15 +62,9 @@ func parseType(contentType string) mediaType {
 	return mediaType(name)
 }
 
-// parseLabel returns the type that a response's Content-Type lines give it. As
-// in the Fetch standard, the last valid line counts.
-func parseLabel(lines []string) mediaType {
-	for _, line := range slices.Backward(lines) {
-		if t := parseType(line); t != typeUnknown {
-			return t.preferred()
-		}
-	}
-	return typeUnknown
+// labelOf returns the type that a response's headers give it, or typeUnknown.
+func labelOf(header http.Header) mediaType {
+	return parseType(webpage.LabelOf(header).MediaType).preferred()
 }
 
 // main returns "image" for "image/png".

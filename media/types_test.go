@@ -56,6 +56,10 @@ func TestContentType(t *testing.T) {
 		{"an executable that mentions PDF", "", "application/pdf", elf + pdf, refused},
 		{"an archive as an image", "", "image/x-new", zip, refused},
 		{"an error in JSON as a PNG", "", "image/png", denied, refused},
+		{"the same, after a BOM", "", "image/png", "\ufeff" + denied, refused},
+		{"the same, in UTF-16", "", "image/png", utf16(denied), refused},
+		{"JSON after a BOM", "application/json", "application/json", "\ufeff" + denied, "application/json"},
+		{"a TGA, which begins like a cursor", "image/x-tga", "image/x-tga", "\x00\x00\x02\x00\x00\x00", "image/x-tga"},
 		{"an error in JSON as a PDF", "", "application/pdf", denied, refused},
 		{"an error in XML as a PNG", "", "image/png", xmlDecl + "<Error/>", refused},
 		{"AVIF as JPEG", "image/jpeg", "image/jpeg", iso("avif"), refused},
@@ -153,11 +157,16 @@ func TestTypeIsRefusedAfterTheFirstBytes(t *testing.T) {
 }
 
 func TestTheLastLabelCounts(t *testing.T) {
-	d, _ := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header()["Content-Type"] = []string{"text/plain", "image/x-new", "nonsense"}
-		_, _ = w.Write([]byte{0, 1})
-	})
-	if f, err := d.Download(t.Context(), link); err != nil || f.ContentType != "image/x-new" {
-		t.Errorf("got %+v, %v", f, err)
+	for _, lines := range [][]string{
+		{"text/plain", "image/x-new", "nonsense"},
+		{"text/plain; charset=utf-8, image/x-new"}, // A proxy has joined the lines.
+	} {
+		d, _ := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header()["Content-Type"] = lines
+			_, _ = w.Write([]byte{0, 1})
+		})
+		if f, err := d.Download(t.Context(), link); err != nil || f.ContentType != "image/x-new" {
+			t.Errorf("%q: got %+v, %v", lines, f, err)
+		}
 	}
 }
