@@ -51,7 +51,7 @@ func runExec(ctx context.Context, sys system, args []string) (exitStatus, error)
 	if err != nil {
 		return exitUsage, err
 	}
-	proxy := &egress.Proxy{Transport: sys.transport(policy)}
+	proxy := &egress.Proxy{Transport: flags.transport(sys, policy)}
 	defer proxy.Transport.CloseIdleConnections()
 	defer proxy.Close()
 	if flags.json {

@@ -56,7 +56,7 @@ func runProxy(ctx context.Context, sys system, args []string) (exitStatus, error
 	if err != nil {
 		return exitUsage, usageError{err}
 	}
-	c.guard = sys.transport(policy)
+	c.guard = c.flags.transport(sys, policy)
 	defer c.guard.CloseIdleConnections()
 	c.logger = slog.New(slog.NewJSONHandler(sys.stderr, nil))
 

@@ -197,6 +197,14 @@ func TestProxyReloadsItsPolicy(t *testing.T) {
 	p.expect(403, "CONNECT mixed.example.com:443") // The flags still go on top.
 }
 
+func TestProxyKeepsItsNAT64Prefixes(t *testing.T) {
+	p := startProxyProcess(t, "-nat64-prefixes", "2a00:1450::/96")
+	p.expect(403, "CONNECT [2a00:1450::10.0.0.5]:443")
+	p.check(p.cmd.Process.Signal(syscall.SIGHUP))
+	p.await("policy reloaded")
+	p.expect(403, "CONNECT [2a00:1450::10.0.0.5]:443")
+}
+
 func TestProxyDrains(t *testing.T) {
 	p := startProxyProcess(t, "-drain-timeout", "none", "-max-tunnels", "1")
 	tunnel := p.dial()
