@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/safehttp/safehttp"
+	"github.com/safehttp/safehttp/internal/canon"
 )
 
 // discardLog silences ReverseProxy, whose messages can quote a URL.
@@ -81,6 +82,9 @@ func (x *exchange) run(r *http.Request, copier *httputil.ReverseProxy) *failure 
 func (x *exchange) rewrite(pr *httputil.ProxyRequest) {
 	in, out := pr.In, pr.Out
 	out.URL.RawQuery = in.URL.RawQuery
+	// Clients send bytes such as "|" raw. Given one, net/url would decode the
+	// whole path, and "/a%2Fb|c" would name another object.
+	out.URL.RawPath = canon.EscapePath(in.URL.RawPath)
 	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 		if values, ok := in.Header[name]; ok && !httpguts.HeaderValuesContainsToken(in.Header["Connection"], name) {
 			out.Header[name] = values

@@ -348,3 +348,18 @@ func TestWebSocketIsATunnel(t *testing.T) {
 		}
 	})
 }
+
+func TestEscapesInAPathAreKept(t *testing.T) {
+	f := forwarding(t, safehttp.Policy{}, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, r.RequestURI) //nolint:gosec // No browser reads it.
+	})
+	for sent, want := range map[string]string{
+		"/a%2Fb|c":      "/a%2Fb%7Cc",
+		"/a%2fb/é^{x}":  "/a%2fb/%C3%A9%5E%7Bx%7D",
+		"/a%3Bb[1]\"?|": "/a%3Bb[1]%22?|",
+	} {
+		if _, got := f.send(get("http://example.com" + sent)).expect(200); got != want {
+			t.Errorf("%s arrived as %s, want %s", sent, got, want)
+		}
+	}
+}
