@@ -123,6 +123,10 @@ func (x *exchange) inspect(resp *http.Response) error {
 		resp.Body = http.NoBody
 		return errSwitched
 	}
+	// net/http reads any three digits as a status, but panics if asked to send these.
+	if resp.StatusCode < http.StatusContinue {
+		return &safehttp.Error{Reason: safehttp.ReasonInvalidResponse, Message: "the response's status is not valid"}
+	}
 	// A status says more to the client than a body that breaks off at the limit.
 	hasBody := resp.Request.Method != http.MethodHead && resp.StatusCode != http.StatusNotModified
 	if limit := x.settings.maxResponseBytes; hasBody && limit != safehttp.NoLimit && resp.ContentLength > limit {

@@ -363,3 +363,17 @@ func TestEscapesInAPathAreKept(t *testing.T) {
 		}
 	}
 }
+
+func TestStatusBelow100Is502(t *testing.T) {
+	for _, status := range []string{"000", "099"} {
+		f := forwarding(t, safehttp.Policy{}, func(w http.ResponseWriter, _ *http.Request) {
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			defer conn.Close()
+			_, _ = io.WriteString(conn, "HTTP/1.1 "+status+" Odd\r\n\r\n")
+		})
+		f.send(get("http://example.com/")).expect(502)
+		if r := f.logged(); r.Msg != "failed" || r.Error.Reason != "invalid_response" {
+			t.Errorf("%s: logged %s", status, r.line)
+		}
+	}
+}
