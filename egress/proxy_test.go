@@ -80,6 +80,9 @@ func TestTimeoutIs504(t *testing.T) {
 				if header, _ := f.send(request).expect(504); !strings.Contains(header.Get("Proxy-Status"), "error=connection_timeout") {
 					t.Errorf("%q: got %v", request, header)
 				}
+				if r := f.logged(); !strings.Contains(r.line, "raise Policy.") {
+					t.Errorf("%q: the log does not name the limit: %s", request, r.line)
+				}
 				time.Sleep(time.Hour) // The guard lets a dial go on for its pool.
 			})
 		}

@@ -43,10 +43,6 @@ func (t *tunnel) dial(r *http.Request, guard *safehttp.Transport) (net.Conn, *fa
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(t.set.ctx, cancel)()
-	if t.stallTimeout > 0 {
-		ctx, cancel = context.WithTimeout(ctx, t.stallTimeout)
-		defer cancel()
-	}
 
 	origin, err := guard.DialContext(ctx, "tcp", r.URL.Host)
 	switch {
