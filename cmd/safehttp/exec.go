@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/safehttp/safehttp/egress"
 	"github.com/safehttp/safehttp/internal/netns"
@@ -53,7 +54,6 @@ func runExec(ctx context.Context, sys system, args []string) (exitStatus, error)
 	}
 	proxy := &egress.Proxy{Transport: flags.transport(sys, policy)}
 	defer proxy.Transport.CloseIdleConnections()
-	defer proxy.Close()
 	if flags.json {
 		proxy.Logger = slog.New(slog.NewJSONHandler(sys.stderr, nil))
 	} else if !*quiet {
@@ -81,7 +81,17 @@ func runExec(ctx context.Context, sys system, args []string) (exitStatus, error)
 		return reportNotStarted(sys, err, args), nil
 	}
 	go func() { _ = proxy.Serve(l) }() // If this fails, the listener is closed and the command has no proxy.
+	defer finishTunnels(proxy)
 	return waitAndPassSignals(cmd, signals)
+}
+
+// finishTunnels gives what the command sent last the time to arrive, and the
+// origins the time to close. Without it, a run that went well would end with
+// reports of tunnels that were cut off.
+func finishTunnels(proxy *egress.Proxy) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	_ = proxy.Shutdown(ctx) // The proxy logs each tunnel that it has to end.
 }
 
 // parseExecArgs returns what follows "--". The dashes are required, so that no

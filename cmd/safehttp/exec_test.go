@@ -1,0 +1,60 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/safehttp/safehttp"
+)
+
+// connectScript asks the proxy for a tunnel to $0 on descriptor 3, and reads two lines of the answer.
+const connectScript = `exec 3<>"/dev/tcp/127.0.0.1/${http_proxy##*:}"
+printf 'CONNECT %s HTTP/1.0\r\n\r\n' "$0" >&3
+read -r <&3; read -r <&3
+`
+
+func requireBash(t *testing.T) {
+	if _, err := exec.LookPath("bash"); err != nil {
+		t.Skip(err)
+	}
+}
+
+// Every program exits before its last packets have crossed the network.
+func TestExecLetsTunnelsFinish(t *testing.T) {
+	requireBash(t)
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	received := make(chan string, 1)
+	go func() {
+		defer close(received)
+		if conn, err := l.Accept(); err == nil {
+			defer conn.Close()
+			all, _ := io.ReadAll(conn)
+			time.Sleep(100 * time.Millisecond) // This stands for the round trip.
+			received <- string(all)
+		}
+	}()
+
+	s := newTestSystem(t)
+	s.transport = func(p safehttp.Policy) *safehttp.Transport {
+		dial := func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", l.Addr().String()) }
+		return &safehttp.Transport{Policy: p, Resolver: s.network.Transport(p).Resolver, Base: &http.Transport{DialContext: dial}}
+	}
+	status := s.run(t.Context(), "exec", "-env-only", "--", "bash", "-c", connectScript+"printf goodbye >&3", "example.com:443")
+	if status != 0 || s.err.Len() > 0 {
+		t.Fatalf("status %d: %s", status, &s.err)
+	}
+	if got := <-received; got != "goodbye" {
+		t.Errorf("the origin got %q", got)
+	}
+}
