@@ -61,8 +61,8 @@ func runExec(ctx context.Context, sys system, args []string) (exitStatus, error)
 	}
 
 	// From here on, signals are for the command. ctx has any that came earlier.
-	signals := catchSignals()
-	defer signal.Stop(signals)
+	signals, stop := catchSignals()
+	defer stop()
 	if err := ctx.Err(); err != nil {
 		return exitFailed, err
 	}
@@ -141,7 +141,15 @@ func reportNotStarted(sys system, err error, args []string) exitStatus {
 	return status
 }
 
-func catchSignals() chan os.Signal {
+// startedIgnoringInterrupt is true in a script's background job. It is read
+// before main catches the signal, which erases the fact.
+var startedIgnoringInterrupt = signal.Ignored(os.Interrupt)
+
+// catchSignals returns the signals that are to be passed on.
+func catchSignals() (_ <-chan os.Signal, stop func()) {
+	if startedIgnoringInterrupt {
+		signal.Ignore(os.Interrupt)
+	}
 	signals := make(chan os.Signal, 2*len(passedSignals))
 	for _, s := range passedSignals {
 		// A signal that is ignored, as under nohup, must stay so for the command.
@@ -149,7 +157,13 @@ func catchSignals() chan os.Signal {
 			signal.Notify(signals, s)
 		}
 	}
-	return signals
+	// A report that cannot be written must not kill this process, and the command with it.
+	pipe := make(chan os.Signal, 1)
+	signal.Notify(pipe, syscall.SIGPIPE)
+	return signals, func() {
+		signal.Stop(signals)
+		signal.Stop(pipe)
+	}
 }
 
 // waitAndPassSignals returns the command's exit status as a shell would give it.

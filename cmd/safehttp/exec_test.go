@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"testing"
 	"time"
@@ -56,5 +57,20 @@ func TestExecLetsTunnelsFinish(t *testing.T) {
 	}
 	if got := <-received; got != "goodbye" {
 		t.Errorf("the origin got %q", got)
+	}
+}
+
+func TestExecOutlivesAClosedStandardError(t *testing.T) {
+	requireBash(t)
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Close()
+	defer w.Close()
+	cmd := exec.CommandContext(t.Context(), "safehttp", "exec", "-env-only", "--", "bash", "-c", connectScript+"exit 42", "db.example.com:443")
+	cmd.Stderr = w // The refusal is reported here.
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != 42 {
+		t.Errorf("got %v, want the command's status", err)
 	}
 }
