@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -122,8 +123,9 @@ func TestExecWithoutNamespaces(t *testing.T) {
 	inLab(t, unguarded, "unshare", func(t *testing.T, l *lab) {
 		// The limit belongs to the user namespace that unshare makes, and ends with it.
 		script := "echo 0 >/proc/sys/user/max_user_namespaces && exec " + command + " exec $0 -- echo ran"
+		advice := regexp.MustCompile("user namespaces are turned off.*-env-only")
 		cmd := l.program("unshare", "--map-root-user", "sh", "-c", script, "-quiet")
-		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 125 || !strings.Contains(string(out), "-env-only") || strings.Contains(string(out), "ran\n") {
+		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 125 || !advice.Match(out) || strings.Contains(string(out), "ran\n") {
 			t.Errorf("%v: %s", cmd.ProcessState, out)
 		}
 		if got := l.output("unshare", "--map-root-user", "sh", "-c", script, "-env-only"); got != "ran\n" {

@@ -36,7 +36,7 @@ func Start(cmd *exec.Cmd) (net.Listener, error) {
 	err = cmd.Start()
 	_ = unix.Close(theirs)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return nil, explainStart(err)
 	}
 
 	l, err := receiveListener(ours)
@@ -51,6 +51,16 @@ func Start(cmd *exec.Cmd) (net.Listener, error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+// explainStart names the usual cause, which the kernel reports as "no space left
+// on device" or "operation not permitted".
+func explainStart(err error) error {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	if errno == unix.ENOSPC || errno == unix.EPERM {
+		return fmt.Errorf("%w: user namespaces are turned off or used up (%w)", ErrUnavailable, errno)
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }
 
 // socketPair returns two ends, of which a child inherits the second under its
