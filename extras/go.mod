@@ -13,6 +13,7 @@ require (
 	github.com/safehttp/safehttp v0.0.0-00010101000000-000000000000
 	github.com/temoto/robotstxt v1.1.2
 	golang.org/x/net v0.64.0
+	golang.org/x/tools v0.52.0
 )
 
 require (
@@ -24,6 +25,7 @@ require (
 	github.com/segmentio/encoding v0.5.4 // indirect
 	github.com/yosida95/uritemplate/v3 v3.0.2 // indirect
 	go.yaml.in/yaml/v4 v4.0.0 // indirect
+	golang.org/x/mod v0.42.0 // indirect
 	golang.org/x/oauth2 v0.35.0 // indirect
 	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect

@@ -1,0 +1,5 @@
+package trustedpkg
+
+import "net/http"
+
+func Get(u string) { http.Get(u) }
