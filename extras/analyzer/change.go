@@ -2,6 +2,7 @@ package analyzer
 
 import (
 	"go/token"
+	"slices"
 
 	"golang.org/x/tools/go/ssa"
 
@@ -12,8 +13,8 @@ import (
 type change struct {
 	instr  ssa.Instruction
 	target ssa.Value
-	value  ssa.Value // nil if instr is a call that makes the transport itself
-	sets   route     // what such a call installs
+	value  ssa.Value // nil if sets says what instr installs
+	sets   route
 }
 
 // isConditional reports whether the code looks at the old transport first, to
@@ -49,11 +50,43 @@ func findChanges(tracer *flow.Tracer, facts *facts) []*change {
 		if target := changedBy(w); target != nil {
 			changes = append(changes, &change{instr: w.Instr, target: target, value: w.Value})
 		}
+		if isEgressProxy(tracer, w) {
+			changes = append(changes, &change{instr: w.Instr, target: w.Base, sets: route{Level: unknown}})
+		}
+	}
+	for instr := range tracer.Instructions() {
+		if store, ok := instr.(*ssa.Store); ok && overwritesClient(store) {
+			changes = append(changes, &change{instr: store, target: store.Addr, value: store.Val})
+		}
 	}
 	for _, call := range tracer.Calls {
 		changes = append(changes, changesIn(call, facts)...)
 	}
 	return changes
+}
+
+// overwritesClient reports whether store is *client = *other, which the tracer
+// follows only where client is the address of a variable or a field.
+func overwritesClient(store *ssa.Store) bool {
+	switch store.Addr.(type) {
+	case *ssa.Alloc, *ssa.Global, *ssa.FreeVar, *ssa.FieldAddr, *ssa.IndexAddr:
+		return false
+	}
+	_, isZero := store.Val.(*ssa.Const) // The fields of a literal may be set next.
+	return !isZero && typeName(store.Addr.Type()) == clientType
+}
+
+// isEgressProxy reports whether w is Proxy: http.ProxyURL(server.URL()), for a
+// server from package egress, which has a guard of its own.
+func isEgressProxy(tracer *flow.Tracer, w *flow.Write) bool {
+	call, _, ok := flow.ResultOf(w.Value)
+	if !ok || w.Field == nil || call.Name() != "net/http.ProxyURL" {
+		return false
+	}
+	return slices.ContainsFunc(tracer.Origins(flow.Node{Value: call.Args[0]}), func(origin flow.Node) bool {
+		source, _, ok := flow.ResultOf(origin.Value)
+		return ok && source.Name() == "(*"+safehttpPath+"/egress.Server).URL"
+	})
 }
 
 // changedBy returns the client or RoundTripper whose route w changes, or nil.

@@ -6,7 +6,6 @@ import (
 	"go/token"
 	"go/types"
 	"reflect"
-	"slices"
 
 	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/types/typeutil"
@@ -41,6 +40,13 @@ func newConstants(pass *analysis.Pass) *constants {
 				}
 			case *ast.AssignStmt:
 				c.addAssignment(node)
+			case *ast.RangeStmt:
+				c.addChange(node.Key)
+				c.addChange(node.Value)
+			case *ast.CallExpr:
+				if c.isCallOf("copy", node) {
+					c.addChange(node.Args[0])
+				}
 			case *ast.IncDecStmt:
 				c.addChange(node.X)
 			case *ast.UnaryExpr:
@@ -105,27 +111,6 @@ func (c *constants) rootOf(expr ast.Expr) *types.Var {
 	return c.variableOf(expr)
 }
 
-// holderOf returns the variable that expr is put in, perhaps inside a larger
-// literal, or nil. stack holds the nodes that enclose expr.
-func (c *constants) holderOf(expr ast.Expr, stack []ast.Node) *types.Var {
-	for _, parent := range slices.Backward(stack) {
-		switch parent := parent.(type) {
-		case *ast.AssignStmt:
-			if i := slices.Index(parent.Rhs, expr); i >= 0 {
-				return c.rootOf(parent.Lhs[i])
-			}
-			return nil
-		case *ast.ValueSpec:
-			return c.rootOf(parent.Names[slices.Index(parent.Values, expr)])
-		case *ast.CompositeLit, *ast.KeyValueExpr, *ast.UnaryExpr, *ast.ParenExpr:
-			expr = parent.(ast.Expr)
-		default:
-			return nil
-		}
-	}
-	return nil
-}
-
 // firstValue returns what v is declared with, if it is never replaced, or nil.
 func (c *constants) firstValue(v *types.Var) ast.Expr {
 	if v == nil || c.changed[v] {
@@ -164,6 +149,10 @@ func (c *constants) set(target reflect.Value, expr ast.Expr) bool {
 	if c.makesEmptyList(expr) && target.Kind() == reflect.Slice {
 		return c.setList(target, nil)
 	}
+	if call, ok := ast.Unparen(expr).(*ast.CallExpr); ok && c.isCallOf("append", call) && len(call.Args) > 1 && target.Kind() == reflect.Slice {
+		c.setList(target, call.Args[1:])
+		return false
+	}
 	value := c.info.Types[expr].Value
 	switch {
 	case value == nil:
@@ -181,10 +170,14 @@ func (c *constants) set(target reflect.Value, expr ast.Expr) bool {
 	return true
 }
 
+func (c *constants) isCallOf(builtin string, call *ast.CallExpr) bool {
+	return typeutil.Callee(c.info, call) == types.Universe.Lookup(builtin)
+}
+
 // makesEmptyList reports whether expr is make([]T, 0), with any capacity.
 func (c *constants) makesEmptyList(expr ast.Expr) bool {
 	call, ok := ast.Unparen(expr).(*ast.CallExpr)
-	if !ok || typeutil.Callee(c.info, call) != types.Universe.Lookup("make") || len(call.Args) < 2 {
+	if !ok || !c.isCallOf("make", call) || len(call.Args) < 2 {
 		return false
 	}
 	length := c.info.Types[call.Args[1]].Value

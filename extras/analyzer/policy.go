@@ -33,7 +33,8 @@ func checkPolicy(pass *analysis.Pass, out *reporter) {
 	if !mentionsPolicy(pass.TypesInfo) {
 		return
 	}
-	p := &policies{info: pass.TypesInfo, values: newConstants(pass), out: out}
+	values := newConstants(pass)
+	p := &policies{info: pass.TypesInfo, values: values, holders: newHolders(pass.TypesInfo, pass.Files, values), out: out}
 	for _, file := range pass.Files {
 		ast.PreorderStack(file, nil, func(node ast.Node, stack []ast.Node) bool {
 			switch node := node.(type) {
@@ -58,9 +59,10 @@ func mentionsPolicy(info *types.Info) bool {
 
 // policies checks the places in a package that make or change a Policy.
 type policies struct {
-	info   *types.Info
-	values *constants
-	out    *reporter
+	info    *types.Info
+	values  *constants
+	holders *holders
+	out     *reporter
 }
 
 // checkValue checks a literal or a call of AgentPolicy.
@@ -70,7 +72,7 @@ func (p *policies) checkValue(expr ast.Expr, stack []ast.Node) {
 	if _, isRead := stack[len(stack)-1].(*ast.SelectorExpr); !ok || isRead {
 		return
 	}
-	p.forgetChanged(&policy, p.values.holderOf(expr, stack))
+	p.forgetChanged(&policy, p.holders.first(expr, 0, stack))
 	message, field := validate(policy)
 	if message == "" {
 		return
@@ -102,8 +104,8 @@ func (p *policies) checkAssignment(assign *ast.AssignStmt) {
 			policy = safehttp.Policy{} // That fault is reported where the policy is made.
 		}
 		field := p.setField(&policy, name, assign.Rhs[i])
-		// An empty list that is assigned to again is about to be filled.
-		if isEmptyList(field) && p.values.timesAssigned(holder, name) > 1 {
+		// An empty list that is assigned to again, or handed to a decoder, is about to be filled.
+		if isEmptyList(field) && (p.values.timesAssigned(holder, name) > 1 || p.values.isShared(holder)) {
 			continue
 		}
 		if message, _ := validate(policy); message != "" {
@@ -169,11 +171,13 @@ func (p *policies) setField(policy *safehttp.Policy, name string, value ast.Expr
 	return field
 }
 
-// forgetChanged clears the fields that are given another value later, through holder.
+// forgetChanged clears the fields that are given another value later, in holder or a copy of it.
 func (p *policies) forgetChanged(policy *safehttp.Policy, holder *types.Var) {
-	for field, value := range reflect.ValueOf(policy).Elem().Fields() {
-		if p.values.timesAssigned(holder, field.Name) > 0 || isEmptyList(value) && p.values.isShared(holder) {
-			value.SetZero()
+	for _, v := range p.holders.from(holder) {
+		for field, value := range reflect.ValueOf(policy).Elem().Fields() {
+			if p.values.timesAssigned(v, field.Name) > 0 || isEmptyList(value) && p.values.isShared(v) {
+				value.SetZero()
+			}
 		}
 	}
 }

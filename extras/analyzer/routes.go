@@ -17,17 +17,14 @@ type routes struct {
 	byTarget map[ssa.Value][]targetedChange
 	defaults map[string]level
 	known    map[flow.Node]route
-	active   map[flow.Node]bool
-	cutShort bool // whether the current answer met a cycle
+	nesting  nesting
+	cutShort bool // whether the current answer met a cycle or a bound
 }
 
 type targetedChange struct {
 	object flow.Node
 	change *change
 }
-
-// maxNesting bounds how many transports, one inside another, are followed.
-const maxNesting = 8
 
 func newRoutes(tracer *flow.Tracer, facts *facts) *routes {
 	r := &routes{
@@ -37,7 +34,6 @@ func newRoutes(tracer *flow.Tracer, facts *facts) *routes {
 		byTarget: map[ssa.Value][]targetedChange{},
 		defaults: map[string]level{},
 		known:    map[flow.Node]route{},
-		active:   map[flow.Node]bool{},
 	}
 	for _, ch := range r.changes {
 		for _, object := range tracer.Origins(flow.Node{Value: ch.target}) {
@@ -53,7 +49,7 @@ func (r *routes) of(n flow.Node) route {
 	if known, ok := r.known[n]; ok {
 		return known
 	}
-	isOutermost := len(r.active) == 0
+	isOutermost := r.nesting.isEmpty()
 	if isOutermost {
 		r.cutShort = false
 	}
@@ -69,15 +65,15 @@ func (r *routes) of(n flow.Node) route {
 }
 
 func (r *routes) ofOrigin(origin flow.Node) route {
-	if r.active[origin] {
+	if r.nesting.has(origin) {
 		r.cutShort = true
 		return route{} // As in c.Transport = wrap(c.Transport).
 	}
-	if len(r.active) >= maxNesting {
+	if !r.nesting.enter(origin) {
+		r.cutShort = true
 		return route{Level: unknown}
 	}
-	r.active[origin] = true
-	defer delete(r.active, origin)
+	defer r.nesting.leave()
 
 	var self route
 	if !isNil(origin.Value) && isSender(origin.Value.Type()) {
@@ -123,7 +119,10 @@ func (r *routes) ofChange(ch *change, frame *flow.Frame) route {
 	if ch.value != nil {
 		return r.of(at.At(ch.value))
 	}
-	return r.withArgs(ch.sets, at, flow.CallOf(ch.instr.(ssa.CallInstruction)))
+	if call, ok := ch.instr.(ssa.CallInstruction); ok {
+		return r.withArgs(ch.sets, at, flow.CallOf(call))
+	}
+	return ch.sets
 }
 
 // withArgs fills in the parameters of a summary's route from a call.

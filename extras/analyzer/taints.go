@@ -54,7 +54,7 @@ func (t *taints) canReturn(fn *ssa.Function) bool {
 	if promisesSafeErrors(fn.Pkg.Pkg) {
 		return false
 	}
-	return t.hasSources || slices.ContainsFunc(fn.Params, func(param *ssa.Parameter) bool { return isError(param.Type()) })
+	return t.hasSources || slices.ContainsFunc(fn.Params, func(param *ssa.Parameter) bool { return flow.IsError(param.Type()) })
 }
 
 // of returns the taint of n.
@@ -120,11 +120,31 @@ func (t *taints) contents(object flow.Node) []flow.Node {
 		if errorMethod != nil {
 			isShown = reads(object.Value.Parent().Prog.FuncValue(errorMethod.Origin()), field)
 		}
-		if isShown {
-			parts = append(parts, t.flow.Field(object, field)...)
+		if !isShown {
+			continue
+		}
+		if values := t.flow.Field(object, field); !slices.ContainsFunc(values, redactsField(field)) {
+			parts = append(parts, values...)
 		}
 	}
 	return parts
+}
+
+// redactsField returns a test for the value in result.Err = safehttp.Redact(result.Err).
+func redactsField(field *types.Var) func(flow.Node) bool {
+	return func(n flow.Node) bool {
+		arg := redactedBy(n.Value)
+		return arg != nil && flow.FieldOf(arg) == field
+	}
+}
+
+// redactedBy returns the error that v is the safe form of, or nil.
+func redactedBy(v ssa.Value) ssa.Value {
+	call, _, ok := flow.ResultOf(v)
+	if !ok || call.Name() != safehttpPath+".Redact" && call.Name() != safehttpPath+".Conceal" {
+		return nil
+	}
+	return call.Args[0]
 }
 
 // reads reports whether fn uses field.
@@ -141,12 +161,12 @@ func reads(fn *ssa.Function, field *types.Var) bool {
 }
 
 func (t *taints) ofResult(origin flow.Node, call flow.Call) taint {
-	if isError(origin.Value.Type()) && t.failsRaw(origin, call) {
+	if flow.IsError(origin.Value.Type()) && t.failsRaw(origin, call) {
 		return taint{Raw: true}
 	}
 	var args []flow.Node
 	if keepsText(call) {
-		if isError(origin.Value.Type()) && call.Func.Signature().Results().Len() > 1 {
+		if flow.IsError(origin.Value.Type()) && call.Func.Signature().Results().Len() > 1 {
 			return taint{} // That is the encoder's own error.
 		}
 		for _, arg := range call.Args {
@@ -235,11 +255,7 @@ func keepsText(call flow.Call) bool {
 // isDeferredRedact recognizes defer func() { err = safehttp.Redact(err) }(),
 // which runs after every other assignment to err.
 func isDeferredRedact(origin flow.Node) bool {
-	call, _, ok := flow.ResultOf(origin.Value)
-	if !ok || call.Name() != safehttpPath+".Redact" && call.Name() != safehttpPath+".Conceal" {
-		return false
-	}
-	load, ok := call.Args[0].(*ssa.UnOp)
+	load, ok := redactedBy(origin.Value).(*ssa.UnOp)
 	if !ok || load.Op != token.MUL {
 		return false
 	}
@@ -256,10 +272,6 @@ func canHoldErrorText(t types.Type) bool {
 		return false
 	}
 	return true
-}
-
-func isError(t types.Type) bool {
-	return types.Identical(t, types.Universe.Lookup("error").Type())
 }
 
 // promisesSafeErrors reports whether pkg is one of safehttp's own that document

@@ -103,6 +103,23 @@ func allFixed(templates []template) bool {
 	return true
 }
 
+// allRooted reports whether every template starts with a slash.
+func allRooted(templates []template) bool {
+	return !slices.ContainsFunc(templates, func(t template) bool { return !strings.HasPrefix(string(t), "/") })
+}
+
+// withPathParams returns the URLs as resty fills them in, with any text for a {name}.
+func withPathParams(urls []template) []template {
+	var all []template
+	for _, t := range urls {
+		if start, _, found := strings.Cut(string(t), "{"); found && strings.Contains(start, "//") {
+			t = template(start).plus(anything)
+		}
+		all = union(all, []template{t})
+	}
+	return all
+}
+
 // resolve returns the URLs that the references name, as seen from the bases.
 func resolve(bases, references []template) []template {
 	var all []template

@@ -5,6 +5,9 @@ import (
 	"go/token"
 	"go/types"
 	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
 	"golang.org/x/tools/go/ssa"
 
@@ -13,14 +16,14 @@ import (
 
 // urls works out the constant start of a string, a URL or a request's URL.
 type urls struct {
-	flow   *flow.Tracer
-	facts  *facts
-	known  map[flow.Node][]template
-	active map[flow.Node]bool
+	flow    *flow.Tracer
+	facts   *facts
+	known   map[flow.Node][]template
+	nesting nesting
 }
 
 func newURLs(tracer *flow.Tracer, facts *facts) *urls {
-	return &urls{flow: tracer, facts: facts, known: map[flow.Node][]template{}, active: map[flow.Node]bool{}}
+	return &urls{flow: tracer, facts: facts, known: map[flow.Node][]template{}}
 }
 
 // holdsURL reports whether urls can say anything about a value of type t.
@@ -53,11 +56,10 @@ func (u *urls) of(n flow.Node, use ssa.Instruction) []template {
 // assignedTo returns the hosts and URLs that are assigned to a URL or a
 // request. replaces is true if its first value is gone by the time of use.
 func (u *urls) assignedTo(origin flow.Node, use ssa.Instruction) (assigned []template, replaces bool) {
-	if u.active[origin] || isString(origin.Value.Type()) {
+	if u.nesting.has(origin) || isString(origin.Value.Type()) || !u.nesting.enter(origin) {
 		return nil, false
 	}
-	u.active[origin] = true
-	defer delete(u.active, origin)
+	defer u.nesting.leave()
 
 	for _, field := range urlFields(origin.Value.Type()) {
 		for _, w := range u.flow.WritesTo(origin, field) {
@@ -154,7 +156,15 @@ func (u *urls) ofResult(origin flow.Node, call flow.Call) []template {
 	case "net/url.JoinPath", "(*net/url.URL).JoinPath":
 		return concat(arg(0), []template{"/" + anything})
 	case "(*net/url.URL).Parse", "(*net/url.URL).ResolveReference":
+		if u.hasNoHost(origin.At(call.Args[1])) {
+			return resolve(arg(0), []template{"./"})
+		}
 		return resolve(arg(0), arg(1))
+	case "path.Join":
+		// Its result is cleaned, so only a leading slash is sure to stay.
+		if first := u.ofFirstElement(origin.At(call.Args[0])); allRooted(first) {
+			return []template{"/" + anything}
+		}
 	case "strings.TrimSuffix", "strings.TrimRight":
 		return trimSlashes(arg(0))
 	case "net/http.NewRequest", retryablePath + ".NewRequest":
@@ -171,6 +181,8 @@ func (u *urls) ofResult(origin flow.Node, call flow.Call) []template {
 		return concat(u.ofFirstElement(origin.At(call.Args[0])), arg(1), []template{anything})
 	case "(*strings.Builder).String":
 		return u.ofBuilder(origin, call)
+	case "fmt.Sprint":
+		return u.ofSprint(u.flow.Elements(origin.At(call.Args[0])), call.Instr)
 	case "fmt.Sprintf":
 		return u.ofSprintf(arg(0), u.flow.Elements(origin.At(call.Args[1])), call.Instr)
 	}
@@ -185,11 +197,20 @@ func (u *urls) ofResult(origin flow.Node, call flow.Call) []template {
 	return all
 }
 
-// ofFirstElement returns the forms of the first element of a slice literal.
+// hasNoHost reports whether n is a url.URL literal that is never given a scheme or a host.
+func (u *urls) hasNoHost(n flow.Node) bool {
+	return !slices.ContainsFunc(u.flow.Origins(n), func(origin flow.Node) bool {
+		isSet := func(name string) bool { return len(u.flow.WritesTo(origin, fieldNamed(origin.Value.Type(), name))) > 0 }
+		_, isLiteral := origin.Value.(*ssa.Alloc)
+		return !isLiteral || isSet("Scheme") || isSet("Host")
+	})
+}
+
+// ofFirstElement returns the forms of the first element of a slice literal, or of variadic arguments.
 func (u *urls) ofFirstElement(list flow.Node) []template {
 	if origins := u.flow.Origins(list); len(origins) == 1 {
 		literal, ok := origins[0].Value.(*ssa.Alloc)
-		if elements := u.flow.Elements(list); ok && literal.Comment == "slicelit" && len(elements) > 0 {
+		if elements := u.flow.Elements(list); ok && (literal.Comment == "slicelit" || literal.Comment == "varargs") && len(elements) > 0 {
 			return u.of(elements[0], nil)
 		}
 	}
@@ -213,19 +234,33 @@ func (u *urls) ofBuilder(at flow.Node, result flow.Call) []template {
 	return concat(append(parts, []template{anything})...)
 }
 
-var verb = regexp.MustCompile(`%.`)
+func (u *urls) ofSprint(args []flow.Node, use ssa.Instruction) []template {
+	var parts [][]template
+	for _, arg := range args {
+		parts = append(parts, u.of(arg, use))
+	}
+	return concat(parts...)
+}
+
+// verb matches a verb of package fmt, with the number of its argument if it has one.
+var verb = regexp.MustCompile(`%(?:\[([1-9]\d?)\])?(.)`)
 
 func (u *urls) ofSprintf(formats []template, args []flow.Node, use ssa.Instruction) []template {
 	var all []template
 	for _, format := range formats {
 		texts := verb.Split(string(format), -1)
 		parts := [][]template{{template(texts[0])}}
-		for i, v := range verb.FindAllString(string(format), -1) {
-			if i >= len(args) || v != "%s" && v != "%v" && v != "%d" {
+		next := 0
+		for i, match := range verb.FindAllStringSubmatch(string(format), -1) {
+			if number, err := strconv.Atoi(match[1]); err == nil {
+				next = number - 1
+			}
+			if next >= len(args) || !strings.Contains("svd", match[2]) {
 				parts = append(parts, []template{anything})
 				break
 			}
-			parts = append(parts, u.of(args[i], use), []template{template(texts[i+1])})
+			parts = append(parts, u.of(args[next], use), []template{template(texts[i+1])})
+			next++
 		}
 		all = union(all, concat(parts...))
 	}

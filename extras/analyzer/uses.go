@@ -3,7 +3,6 @@ package analyzer
 import (
 	"go/token"
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/ssa"
 
@@ -95,12 +94,14 @@ func (u *uses) addCall(call flow.Call, facts *facts) {
 		if s.client != nil {
 			u.addSend(call.Instr, s.client, func(at flow.Node) []template {
 				urls := u.urls.of(at.At(s.url), call.Instr)
+				if !isResty(s.client.Type()) {
+					return urls
+				}
 				// resty appends a path to its base URL, so not even "//" can change the host.
-				isURL := func(t template) bool { return !strings.HasPrefix(string(t), "/") }
-				if isResty(s.client.Type()) && !slices.ContainsFunc(urls, isURL) {
+				if allRooted(urls) {
 					return []template{safeURL}
 				}
-				return urls
+				return withPathParams(urls)
 			})
 		}
 		return

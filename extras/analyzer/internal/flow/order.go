@@ -23,13 +23,14 @@ func Precedes(a, b ssa.Instruction) bool {
 	if Dominates(b, a) {
 		return false
 	}
-	found, _ := latest(b, func(instr ssa.Instruction) bool { return instr == a })
+	found, _ := latest(b, nil, func(instr ssa.Instruction) bool { return instr == a })
 	return len(found) > 0
 }
 
 // latest walks back from an instruction, and returns the first match on each
-// path. always is false if some path has none.
-func latest(from ssa.Instruction, match func(ssa.Instruction) bool) (found []ssa.Instruction, always bool) {
+// path. always is false if some path has none. A path also ends where the
+// variable at address, which may be nil, is known to hold a nil error.
+func latest(from ssa.Instruction, address ssa.Value, match func(ssa.Instruction) bool) (found []ssa.Instruction, always bool) {
 	always = true
 	seen := map[*ssa.BasicBlock]bool{}
 	var walk func(*ssa.BasicBlock, []ssa.Instruction)
@@ -44,7 +45,7 @@ func latest(from ssa.Instruction, match func(ssa.Instruction) bool) (found []ssa
 			always = false
 		}
 		for _, pred := range block.Preds {
-			if !seen[pred] {
+			if !seen[pred] && !leavesNil(address, pred, block) {
 				seen[pred] = true
 				walk(pred, pred.Instrs)
 			}

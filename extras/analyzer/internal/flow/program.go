@@ -47,7 +47,7 @@ type slot struct {
 }
 
 // NewProgram indexes funcs, which belong to pkg. It leaves out the instructions
-// at the positions that keep refuses.
+// at the positions that keep refuses. It changes funcs: see replaceNilErrors.
 func NewProgram(pkg *types.Package, funcs []*ssa.Function, keep func(token.Pos) bool) *Program {
 	p := &Program{
 		pkg:       pkg,
@@ -106,6 +106,7 @@ func (p *Program) addFunc(fn *ssa.Function) {
 	if !p.keep(fn.Pos()) {
 		return
 	}
+	replaceNilErrors(fn)
 	p.Funcs = append(p.Funcs, fn)
 	for _, literal := range fn.AnonFuncs {
 		p.addFunc(literal)

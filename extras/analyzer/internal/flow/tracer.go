@@ -230,6 +230,10 @@ func (t *Tracer) stepResult(n Node, call Call, index int) (sources []Node, isOri
 		}
 		return sources, false
 	}
+	if call.Name() == "cmp.Or" {
+		sources = t.Elements(n.At(call.Args[0]))
+		return sources, len(sources) == 0
+	}
 	bodies := []*ssa.Function{call.Body}
 	if call.Body == nil && call.Func == nil {
 		bodies = nil
@@ -338,7 +342,7 @@ func (t *Tracer) staleAt(load *ssa.UnOp, s slot, base ssa.Value) func(*Write) bo
 	if load == nil || s.element != "" || !slices.ContainsFunc(t.writes[s], isHere) {
 		return func(*Write) bool { return false }
 	}
-	live, always := latest(load, func(instr ssa.Instruction) bool {
+	live, always := latest(load, load.X, func(instr ssa.Instruction) bool {
 		store, ok := instr.(*ssa.Store)
 		if !ok {
 			return false

@@ -70,3 +70,9 @@ func (a *App) Redacted(u string) error { return safehttp.Redact(a.Raw(u)) }
 func Annotate(err error) error { return fmt.Errorf("app: %w", err) }
 
 func Fail(w http.ResponseWriter, err error) { http.Error(w, err.Error(), 502) }
+
+// GuardInPlace guards a client that others already hold.
+func GuardInPlace(c *http.Client) {
+	guarded, _ := safehttp.Wrap(c, safehttp.CompatPolicy())
+	*c = *guarded
+}
