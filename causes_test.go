@@ -216,6 +216,7 @@ func TestErrorAsJSON(t *testing.T) {
 	})
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestEntrysPathIsNotLogged(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.sites("hooks.example")

@@ -52,6 +52,7 @@ func TestClasses(t *testing.T) {
 	}
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestRedact(t *testing.T) {
 	const secretURL = "https://user:hunter2@hooks.example:8443/T1/SECRET?token=SECRET"
 	answering := func(h http.HandlerFunc) func(*world, *Transport) {
@@ -124,6 +125,7 @@ func TestUnparsableURLIsBlocked(t *testing.T) {
 	wantIn(t, logged(e), "invalid port")
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestLogValue(t *testing.T) {
 	_, badEntry := NewClient(Policy{Allow: list{"https://u:hunter2@a.example"}})
 	wantNotIn(t, logged(asError(t, badEntry, ReasonConfig)), "hunter2")

@@ -42,6 +42,7 @@ func ExampleCompatPolicy() {
 	// the destination is not a public address
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func ExampleTransport_SetPolicy() {
 	guard := &safehttp.Transport{}
 	fmt.Println(guard.CheckURL("https://abuse.example/"))

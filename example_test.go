@@ -50,6 +50,8 @@ func ExampleNewClient() {
 }
 
 // A mistake in the policy is reported at once, with the way to fix it.
+//
+//safehttp:trusted a policy here is invalid on purpose
 func ExampleNewClient_invalidPolicy() {
 	policy := safehttp.WebhookPolicy()
 	policy.Deny = []string{"a.example, b.example"}
@@ -237,6 +239,7 @@ func ExampleTransport_CheckRedirect() {
 	fmt.Println(resp.Status, resp.Header.Get("Location"))
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func ExampleTransport_Validate() {
 	guard := &safehttp.Transport{Policy: safehttp.Policy{AllowPrivate: []string{"private"}}}
 

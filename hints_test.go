@@ -112,6 +112,7 @@ func (s scenario) related(u, probe slowURL, reason Reason) bool {
 	return probe.host == u.host || slices.ContainsFunc(addrsOf(probe), func(a netip.Addr) bool { return slices.Contains(addrsOf(u), a) })
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestHints(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.Resolve("two.example", "10.0.0.5", "fd00::5", "10.0.0.5")

@@ -120,6 +120,7 @@ func TestReportOnlyWaivesTheNewRules(t *testing.T) {
 	}
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestNetworksAndKeywords(t *testing.T) {
 	FakeInterfaces(t, func() ([]net.Addr, error) {
 		return []net.Addr{&net.IPNet{IP: net.ParseIP(pub4)}, &net.IPNet{IP: net.ParseIP("127.0.0.1")}}, nil

@@ -59,6 +59,7 @@ func TestBadEntries(t *testing.T) {
 	}
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestBadConfigurations(t *testing.T) {
 	h2c := new(http.Protocols)
 	h2c.SetUnencryptedHTTP2(true)
@@ -105,6 +106,7 @@ func TestBadConfigurations(t *testing.T) {
 	}
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestInvalidTransportFailsEveryCall(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.sites("a.example")

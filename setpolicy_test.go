@@ -16,6 +16,7 @@ import (
 	. "github.com/safehttp/safehttp"
 )
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestSetPolicyClosesWarmConnections(t *testing.T) {
 	overBoth(t, func(t *testing.T, w *world) {
 		w.Resolve("a.example", pub4)
@@ -125,6 +126,7 @@ func TestSetPolicyAppliesToTheNextRedirect(t *testing.T) {
 	})
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestSetPolicyOnAnInvalidTransport(t *testing.T) {
 	tr := &Transport{Policy: Policy{Allow: list{}}}
 	wantConfigError(t, tr.SetPolicy(Policy{Ports: []int{0}}), "Policy.Ports")

@@ -89,6 +89,7 @@ func TestTimeoutIs504(t *testing.T) {
 	}
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestInvalidGuardIs500(t *testing.T) {
 	f := serve(t, &egress.Proxy{Transport: site(t, hello).Transport(safehttp.Policy{Allow: []string{"secret entry"}})})
 	if _, body := f.send(get("http://example.com/")).expect(500); strings.Contains(body, "secret") {

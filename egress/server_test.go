@@ -52,6 +52,7 @@ func TestDefaultGuardRefusesLoopback(t *testing.T) {
 	f.send("CONNECT " + own.Listener.Addr().String() + " HTTP/1.1\n\n").expect(403)
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestStartValidates(t *testing.T) {
 	if _, err := egress.Start(&safehttp.Transport{Policy: safehttp.Policy{Allow: []string{}}}); !errors.Is(err, safehttp.ErrConfig) {
 		t.Errorf("got %v", err)

@@ -16,6 +16,7 @@ import (
 	"github.com/safehttp/safehttp/fetch"
 )
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestInvalidConfiguration(t *testing.T) {
 	header := func(h http.Header) func(*fetch.Tool) { return func(tool *fetch.Tool) { tool.Header = h } }
 	for phrase, spoil := range map[string]func(*fetch.Tool){

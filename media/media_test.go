@@ -96,6 +96,7 @@ func TestBucketLinkIsNeverDownloaded(t *testing.T) {
 	wantOffline(t, n)
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestInvalidConfiguration(t *testing.T) {
 	for field, spoil := range map[string]func(*media.Downloader){
 		"InsecureReportOnly":   func(d *media.Downloader) { d.Transport.InsecureReportOnly = true },

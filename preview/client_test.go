@@ -28,6 +28,7 @@ func TestZeroClient(t *testing.T) {
 	}
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestInvalidConfiguration(t *testing.T) {
 	for phrase, spoil := range map[string]func(*preview.Client){
 		"InsecureReportOnly": func(c *preview.Client) { c.Transport.InsecureReportOnly = true },

@@ -88,6 +88,7 @@ func wantReason(t *testing.T, err error, want safehttp.Reason) {
 	}
 }
 
+//safehttp:trusted a policy here is invalid on purpose
 func TestAttempts(t *testing.T) {
 	for _, tt := range []struct {
 		name      string

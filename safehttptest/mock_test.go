@@ -127,6 +127,7 @@ func TestActivateDoesNotReachTheGuard(t *testing.T) {
 	wantBody(t, newClient(n), hook, "ok")
 }
 
+//safehttp:trusted it shows the trap on purpose
 func TestActivateNonDefaultRemovesTheGuard(t *testing.T) {
 	const inside = "http://10.0.0.5/"
 	client := newClient(safehttptest.NewNetwork(t))

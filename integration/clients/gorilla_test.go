@@ -35,6 +35,7 @@ func TestGorillaWebSocket(t *testing.T) {
 	wantReason(t, gorillaEcho(t, dialer, "wss://internal.test/"), safehttp.ReasonPrivateAddress)
 }
 
+//safehttp:trusted it shows the trap on purpose
 func TestGorillaProxyHidesTheTarget(t *testing.T) {
 	n := newNetwork(t, echoSocket)
 	target := handleProxy(t, n, echoSocket)

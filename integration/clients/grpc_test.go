@@ -27,6 +27,8 @@ func healthServer(t *testing.T) *grpc.Server {
 
 // checkHealth makes one call, and returns the guard's refusal if there is one.
 // grpc keeps only the text of a dialer's error, so that comes from OnDecision.
+//
+//safehttp:trusted some callers show the trap on purpose
 func checkHealth(t *testing.T, guard *safehttp.Transport, target string, opts ...grpc.DialOption) error {
 	t.Helper()
 	var decision atomic.Pointer[safehttp.Decision]

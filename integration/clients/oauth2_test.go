@@ -52,6 +52,7 @@ func TestOAuth2AddsItsTokenOnEveryHop(t *testing.T) {
 	wantBody(t, guarded, sameOrigin, "Bearer secret")
 }
 
+//safehttp:trusted it shows the trap on purpose
 func TestOAuth2BaseDoesNotGuardTheTokenURL(t *testing.T) {
 	loopback, hits := loopbackServer(t, tokenEndpoint)
 	config := clientcredentials.Config{TokenURL: loopback}

@@ -30,4 +30,6 @@ func Preset(name string) (safehttp.Policy, error) {
 
 // Invalid returns the policy to hand back with an error. A Transport refuses
 // every request under it, whereas the zero Policy allows every public host.
+//
+//safehttp:trusted it is meant to refuse every request
 func Invalid() safehttp.Policy { return safehttp.Policy{Allow: []string{}} }
