@@ -47,9 +47,9 @@ func Start(t *safehttp.Transport) (*Server, error) {
 // URL returns the proxy's address, such as http://127.0.0.1:49152.
 func (s *Server) URL() *url.URL { return &url.URL{Scheme: "http", Host: s.addr} }
 
-// Env returns HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and an empty NO_PROXY, each in
-// both cases. Append them to the environment of an [os/exec.Cmd], where the last
-// value of a variable counts.
+// Env returns HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and a NO_PROXY that lists no
+// host, each in both cases. Append them to the environment of an [os/exec.Cmd],
+// where the last value of a variable counts.
 //
 // A program is free to ignore them. Go programs do so for localhost and
 // loopback addresses, and git for ssh:// and git:// URLs.

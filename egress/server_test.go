@@ -28,7 +28,7 @@ func TestServerSettings(t *testing.T) {
 	u := s.URL().String()
 	env := []string{
 		"HTTP_PROXY=" + u, "http_proxy=" + u, "HTTPS_PROXY=" + u, "https_proxy=" + u,
-		"ALL_PROXY=" + u, "all_proxy=" + u, "NO_PROXY=", "no_proxy=",
+		"ALL_PROXY=" + u, "all_proxy=" + u, "NO_PROXY=", "no_proxy=\t",
 	}
 	if !slices.Equal(s.Env(), env) {
 		t.Errorf("Env is %q", s.Env())

@@ -84,7 +84,7 @@ func inLab(t *testing.T, r route, program string, test func(*testing.T, *lab)) {
 	must(t, os.WriteFile(command, binary, 0o755))          //nolint:gosec // Another user runs it too.
 	buildNetwork(t)
 	installCertificate(t)
-	writeFile(t, "hosts", fmt.Sprintf("127.0.0.1 localhost\n%s %s %s\n%s %s\n", publicAddr, allowedHost, deniedHost, privateAddr, forbiddenHost))
+	writeFile(t, "hosts", fmt.Sprintf("127.0.0.1 localhost\n%s %s %s\n%s %s %[5]s.\n", publicAddr, allowedHost, deniedHost, privateAddr, forbiddenHost))
 	writeFile(t, "policy.yaml", "deny: ["+deniedHost+"]\n")
 	t.Setenv("HOME", workDir)
 	t.Setenv("TMPDIR", workDir)
@@ -224,6 +224,9 @@ func (l *lab) Write(p []byte) (int, error) {
 }
 
 func (l *lab) wasRefused(target string) bool {
+	if l.route == viaStart {
+		target = strings.Replace(target, ".:", ":", 1) // A Decision's host has no final dot.
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for line := range strings.Lines(l.refusals.String()) {

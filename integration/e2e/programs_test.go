@@ -30,11 +30,12 @@ func TestFFmpeg(t *testing.T) {
 				t.Errorf("decoded %d of 10 frames over %s", frames, scheme)
 			}
 
-			segment, redirect := l.forbidden(forbiddenHost), l.forbidden(privateAddr)
+			segment, dotted, redirect := l.forbidden(forbiddenHost), l.forbidden(forbiddenHost+"."), l.forbidden(privateAddr)
 			l.allowed.Handle("/"+scheme+".ts", http.RedirectHandler(scheme+"://"+redirect+"/b.ts", http.StatusFound))
-			l.allowed.Handle("/"+scheme+".m3u8", playlist("a.ts", scheme+"://"+segment+"/b.ts", scheme+".ts"))
+			l.allowed.Handle("/"+scheme+".m3u8", playlist("a.ts", scheme+"://"+segment+"/b.ts", scheme+"://"+dotted+"/b.ts", scheme+".ts"))
 			_ = l.program(ffmpeg(scheme + "://" + allowedHost + "/" + scheme + ".m3u8")...).Run()
 			l.awaitAttempt("a segment over "+scheme, segment)
+			l.awaitAttempt("a segment with a final dot over "+scheme, dotted)
 			l.awaitAttempt("a segment's redirect over "+scheme, redirect)
 		}
 	})

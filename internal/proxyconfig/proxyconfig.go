@@ -32,6 +32,8 @@ func Env(proxy *url.URL) []string {
 	set("HTTP_PROXY", proxy.String())
 	set("HTTPS_PROXY", proxy.String())
 	set("ALL_PROXY", proxy.String())
-	set("NO_PROXY", "")
-	return env
+	// ffmpeg reads an empty no_proxy as one empty suffix, which matches every
+	// host that ends in a dot. To it a tab matches none, and others trim a tab.
+	// The variable cannot be unset, since callers append these to an environment.
+	return append(env, "NO_PROXY=", "no_proxy=\t")
 }
