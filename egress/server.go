@@ -52,7 +52,8 @@ func (s *Server) URL() *url.URL { return &url.URL{Scheme: "http", Host: s.addr} 
 // where the last value of a variable counts.
 //
 // A program is free to ignore them. Go programs do so for localhost and
-// loopback addresses, and git for ssh:// and git:// URLs.
+// loopback addresses, git for ssh:// and git:// URLs, and ffmpeg for a playlist's
+// httpproxy:// segments. The command "safehttp exec" stops those too.
 func (s *Server) Env() []string { return proxyconfig.Env(s.URL()) }
 
 // ChromiumFlags returns the arguments that send all of Chromium's traffic to the proxy.

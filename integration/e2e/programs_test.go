@@ -38,6 +38,16 @@ func TestFFmpeg(t *testing.T) {
 			l.awaitAttempt("a segment with a final dot over "+scheme, dotted)
 			l.awaitAttempt("a segment's redirect over "+scheme, redirect)
 		}
+
+		// ffmpeg dials such a segment itself, so only a namespace stops it.
+		if l.route != viaStart {
+			direct := l.forbidden(privateAddr)
+			l.allowed.Handle("/direct.m3u8", playlist("httpproxy://"+direct+"/b.ts"))
+			_ = l.program(ffmpeg("http://" + allowedHost + "/direct.m3u8")...).Run()
+			if l.route == unguarded {
+				l.awaitAttempt("an httpproxy segment", direct)
+			}
+		}
 	})
 }
 
