@@ -36,6 +36,10 @@ linters:
       - linters: [gosec]
         path: _test\.go$
         text: "G101|G119|G124"
+      # Test servers echo what they are sent, and no browser reads it.
+      - linters: [gosec]
+        path: _test\.go$
+        text: "G705"
 
 formatters:
   enable: [gofmt]

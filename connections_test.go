@@ -254,12 +254,12 @@ func TestClosedConnectionsDoNotCountAsIdle(t *testing.T) {
 		tr := w.guard(Policy{})
 		tr.Resolver, tr.Base.MaxIdleConns = resolverFunc(anyName), 4
 		for i := range 200 {
-			get(tr.Client(), "http://kept"+strconv.Itoa(i%4)+".example/").ok(t)
+			get(tr.Client(), "http://kept"+strconv.Itoa(i%3)+".example/").ok(t)
 			get(tr.Client(), "http://h"+strconv.Itoa(i)+".example/?close").ok(t)
 			synctest.Wait()
 		}
 		t.Logf("%d dials", len(w.Dials()))
-		want(t, "few extra dials", len(w.Dials()) < 210, true)
+		want(t, "few extra dials", len(w.Dials()) < 206, true)
 	})
 }
 

@@ -148,6 +148,7 @@ func TestNetworksAndKeywords(t *testing.T) {
 		"only AllowPriv":     {Networks: list{"@any"}},
 		"takes @any":         {Deny: list{"@any"}},
 		"without the quotes": {Deny: list{"“a.example”"}},
+		"entry of its own":   {Deny: list{"a.example、b.example"}},
 		"StallTimeout":       {StallTimeout: -2},
 	} {
 		wantConfigError(t, (&Transport{Policy: p}).Validate(), fix)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/safehttp/safehttp/internal/dest"
 	"github.com/safehttp/safehttp/internal/dial"
@@ -124,6 +125,7 @@ type configuration struct {
 }
 
 func init() {
+	hook.Timeout = func(ctx context.Context) time.Duration { return Limits{}.loweredBy(ctx).Timeout }
 	hook.Inspect = func(transport any) (policy any, frozen bool, err error) {
 		t := transport.(*Transport)
 		frozen = t.frozen.Load() != nil

@@ -122,7 +122,7 @@ func TestEncodedBodyIsUnchanged(t *testing.T) {
 
 func TestNoEncodingIsAskedForThatTheClientCouldNotSee(t *testing.T) {
 	f := forwarding(t, safehttp.Policy{ResponseHeaders: []string{"Content-Type"}}, func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, r.Header.Get("Accept-Encoding")) //nolint:gosec // No browser reads it.
+		_, _ = io.WriteString(w, r.Header.Get("Accept-Encoding"))
 	})
 	if _, asked := f.send(get("http://example.com/", "Accept-Encoding: gzip")).expect(200); asked != "identity" {
 		t.Errorf("asked for %q", asked)
@@ -148,7 +148,7 @@ func TestRulesForRequestsApply(t *testing.T) {
 	policy := safehttp.Policy{Allow: []string{"example.com/v1"}, Methods: []string{"GET", "POST"}, MaxRequestBytes: 3, AllowUserinfo: true}
 	f := forwarding(t, policy, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
-		_, _ = io.WriteString(w, r.Header.Get("Authorization")) //nolint:gosec // No browser reads it.
+		_, _ = io.WriteString(w, r.Header.Get("Authorization"))
 	})
 	if _, got := f.send(get("http://me:pw@example.com/v1/x")).expect(200); got != "Basic bWU6cHc=" {
 		t.Errorf("the origin got the Authorization %q", got)
@@ -351,7 +351,7 @@ func TestWebSocketIsATunnel(t *testing.T) {
 
 func TestEscapesInAPathAreKept(t *testing.T) {
 	f := forwarding(t, safehttp.Policy{}, func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, r.RequestURI) //nolint:gosec // No browser reads it.
+		_, _ = io.WriteString(w, r.RequestURI)
 	})
 	for sent, want := range map[string]string{
 		"/a%2Fb|c":      "/a%2Fb%7Cc",

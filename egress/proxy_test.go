@@ -170,7 +170,7 @@ func TestSelect(t *testing.T) {
 	const token = "c2VjcmV0LXRva2Vu"
 	n := site(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
-		_, _ = fmt.Fprint(w, r.Header, r.Trailer) //nolint:gosec // No browser reads it.
+		_, _ = fmt.Fprint(w, r.Header, r.Trailer)
 	})
 	guards := map[string]*safehttp.Transport{
 		"Bearer " + token: n.Transport(safehttp.Policy{}),

@@ -11,7 +11,7 @@ import (
 )
 
 func echoTarget(w http.ResponseWriter, r *http.Request) {
-	_, _ = io.WriteString(w, r.RequestURI) //nolint:gosec // No browser reads it.
+	_, _ = io.WriteString(w, r.RequestURI)
 }
 
 func TestPastedLinks(t *testing.T) {

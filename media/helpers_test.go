@@ -35,7 +35,7 @@ func file(label, body string) http.HandlerFunc {
 		if label != "" {
 			w.Header().Set("Content-Type", label)
 		}
-		_, _ = io.WriteString(w, body) //nolint:gosec // No browser reads it.
+		_, _ = io.WriteString(w, body)
 	}
 }
 

@@ -63,7 +63,7 @@ func serve(contentType, body string) http.HandlerFunc {
 		if contentType != "" {
 			w.Header().Set("Content-Type", contentType)
 		}
-		_, _ = io.WriteString(w, body) //nolint:gosec // No browser reads it.
+		_, _ = io.WriteString(w, body)
 	}
 }
 

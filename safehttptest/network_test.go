@@ -68,7 +68,7 @@ func (r *recorder) Errorf(format string, args ...any) {
 func TestHandleServesEverySchemeProtocolAndPort(t *testing.T) {
 	n := safehttptest.NewNetwork(t)
 	addr := n.Handle("api.example.com", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = fmt.Fprint(w, r.ProtoMajor, r.TLS != nil, r.Context().Value(http.LocalAddrContextKey)) //nolint:gosec // No browser reads it.
+		_, _ = fmt.Fprint(w, r.ProtoMajor, r.TLS != nil, r.Context().Value(http.LocalAddrContextKey))
 	}))
 	if !safehttp.IsPublic(addr) {
 		t.Errorf("the host got %v, which is not public", addr)

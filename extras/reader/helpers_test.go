@@ -24,7 +24,7 @@ func check(t testing.TB, err error) {
 func serve(contentType, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", contentType)
-		_, _ = io.WriteString(w, body) //nolint:gosec // No browser reads it.
+		_, _ = io.WriteString(w, body)
 	}
 }
 

@@ -70,6 +70,14 @@ type library struct {
 // looked up: every dialer connects to the server's own listener.
 const hostName = "example.com"
 
+func TestMain(m *testing.M) {
+	// A client that was built without one of those dialers must not reach real DNS.
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		panic("a benchmark used the default resolver")
+	}}
+	m.Run()
+}
+
 func urlOf(s *httptest.Server) string { return strings.Replace(s.URL, "127.0.0.1", hostName, 1) }
 
 type loopbackResolver struct{}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"slices"
 	"strings"
@@ -20,8 +21,10 @@ import (
 	"github.com/safehttp/safehttp/extras/decode"
 )
 
-func decodingClient(b *testing.B) *http.Client {
-	guard := &safehttp.Transport{Policy: safehttp.Policy{AllowPrivate: []string{"127.0.0.1"}}, Decoders: decode.All()}
+func decodingClient(b *testing.B, s *httptest.Server) *http.Client {
+	guard := guardFor(s)
+	guard.Policy.MaxResponseBytes = 0 // the default
+	guard.Decoders = decode.All()
 	b.Cleanup(guard.CloseIdleConnections)
 	return guard.Client()
 }
@@ -74,7 +77,7 @@ func BenchmarkDecodeGzip(b *testing.B) {
 		zipped := compress("gzip", htmlPage(kib<<10))
 		s := serve(b, cleartext, answer(zipped, "gzip"))
 		b.Run(fmt.Sprintf("page%dKiB", kib), func(b *testing.B) {
-			paired(b, libraries(b, s)[0].client, decodingClient(b), func(b *testing.B, c doer) { get(b, c, s, kib<<10) })
+			paired(b, libraries(b, s)[0].client, decodingClient(b, s), func(b *testing.B, c doer) { get(b, c, s, kib<<10) })
 			b.ReportMetric(float64(len(zipped))/(1<<10), "KiB-sent")
 		})
 	}
@@ -96,7 +99,8 @@ func bomb(coding string, stacked bool) []byte {
 func BenchmarkDecodeBomb(b *testing.B) {
 	run := func(name, coding string, body func() []byte, stopped func(error) bool) {
 		b.Run(name, func(b *testing.B) {
-			s, client := serve(b, cleartext, answer(body(), coding)), decodingClient(b)
+			s := serve(b, cleartext, answer(body(), coding))
+			client := decodingClient(b, s)
 			var read int64
 			var allocated uint64
 			for b.Loop() {
@@ -104,7 +108,7 @@ func BenchmarkDecodeBomb(b *testing.B) {
 				runtime.GC()
 				var before, after runtime.MemStats
 				runtime.ReadMemStats(&before)
-				resp, err := client.Get(s.URL)
+				resp, err := client.Get(urlOf(s))
 				if err != nil {
 					b.Fatal(err)
 				}

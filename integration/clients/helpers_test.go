@@ -65,7 +65,7 @@ var site = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 var inwardURLs = []string{"https://internal.test/", "https://api.test/?to=https://internal.test/"}
 
 func reply(body string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) } //nolint:gosec // No browser reads it.
+	return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }
 }
 
 // handleProxy makes proxy.test a proxy that answers every tunnel itself, with h.

@@ -15,7 +15,7 @@ func TestProxyCommandWithAToken(t *testing.T) {
 	inLab(t, unguarded, "curl", func(t *testing.T, l *lab) {
 		const token, address = "0123456789abcdef0123456789abcdef", ownPrivateAddr + ":4750"
 		l.allowed.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-			_, _ = fmt.Fprint(w, publicPage, r.Header) //nolint:gosec // No browser reads it.
+			_, _ = fmt.Fprint(w, publicPage, r.Header)
 		})
 		var log strings.Builder
 		proxy := l.program(command, "proxy", "-listen", address, "-token-file", writeFile(t, "token", token+"\n"))

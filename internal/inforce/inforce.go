@@ -2,6 +2,9 @@
 package inforce
 
 import (
+	"context"
+	"time"
+
 	"github.com/safehttp/safehttp"
 	"github.com/safehttp/safehttp/internal/inforce/hook"
 )
@@ -24,3 +27,6 @@ func IsFrozen(t *safehttp.Transport) bool {
 	_, frozen, _ := hook.Inspect(t)
 	return frozen
 }
+
+// Timeout returns the timeout that [safehttp.WithLimits] has put in ctx, or 0.
+func Timeout(ctx context.Context) time.Duration { return hook.Timeout(ctx) }

@@ -68,7 +68,7 @@ func Parse(text string) (Entry, error) {
 // hasSeparator reports whether s looks like several entries in one. A comma
 // in a path is taken for one too: "a.example/v1,b.example" must not pass.
 func hasSeparator(s string) bool {
-	return strings.ContainsFunc(s, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
+	return strings.ContainsFunc(s, func(r rune) bool { return strings.ContainsRune(",;、，；", r) || unicode.IsSpace(r) })
 }
 
 func isAddr(s string) bool {

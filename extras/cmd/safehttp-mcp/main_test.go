@@ -38,7 +38,7 @@ func newWeb(t *testing.T) (*safehttptest.Network, string) {
 	})
 	mux.HandleFunc("/big", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, strings.Repeat("a", 1<<20)) })
 	mux.HandleFunc("/agent", func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, r.UserAgent()) //nolint:gosec // No browser reads it.
+		_, _ = io.WriteString(w, r.UserAgent())
 	})
 	mux.HandleFunc("/to", func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, r.FormValue("url"), http.StatusFound) //nolint:gosec // It is there to redirect anywhere.
@@ -224,7 +224,7 @@ func TestUserAgentAndProxy(t *testing.T) {
 	var asked atomic.Int32
 	network.Handle("proxy.example.com", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked.Add(1)
-		_, _ = fmt.Fprintf(w, "%s from %s", r.RequestURI, r.UserAgent()) //nolint:gosec // No browser reads it.
+		_, _ = fmt.Fprintf(w, "%s from %s", r.RequestURI, r.UserAgent())
 	}))
 	s := start(t, network, "-proxy", "proxy.example.com:3128", "-proxy-mode", "insecure-by-name", "-user-agent", "bot/2")
 	for _, tool := range []string{"fetch", "read_page"} {
