@@ -16,21 +16,19 @@ import (
 	"github.com/safehttp/safehttp/internal/dest"
 )
 
-// wantsCompression reports whether net/http would add Accept-Encoding to out.
+// choosesEncoding reports whether the caller's headers keep net/http from asking
+// for compression.
 //
-// The guard adds it instead, and decodes the response itself. A limit outside
+// If not, the guard asks instead, and decodes the response itself. A limit outside
 // net/http's decoder could not stop endless input that decodes to nothing.
-func wantsCompression(out *http.Request) bool {
-	if out.Method == http.MethodHead {
-		return false
-	}
-	for key, values := range out.Header {
+func choosesEncoding(header http.Header) bool {
+	for key, values := range header {
 		chosen := strings.EqualFold(key, "Accept-Encoding") || strings.EqualFold(key, "Range")
 		if chosen && len(values) > 0 && values[0] != "" {
-			return false
+			return true
 		}
 	}
-	return true
+	return false
 }
 
 // isComplete reports whether nothing can follow resp's headers. net/http then

@@ -153,6 +153,8 @@ func (d *dialer) convertError(err error) error {
 
 var proxyPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
 
+func (d *dialer) asksForProxy() bool { return d.proxy != nil || d.base.Proxy != nil }
+
 // pickProxy returns the proxy for req, with its port filled in, or nil for none.
 func (d *dialer) pickProxy(req *http.Request) (*url.URL, error) {
 	pick := d.proxy

@@ -27,6 +27,11 @@ type headerFilter struct {
 	received    atomic.Int64 // their size so far, including 1xx responses
 }
 
+// isEmpty reports whether the request has nothing that could become a header or trailer.
+func (f *headerFilter) isEmpty() bool {
+	return len(f.req.Header) == 0 && f.req.Trailer == nil && f.req.URL.User == nil
+}
+
 // sends reports whether the request may send a header or trailer.
 func (f *headerFilter) sends(name string) bool {
 	if isWrittenByNetHTTP(name) {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
+	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -155,5 +156,31 @@ func TestInformationalResponsesCount(t *testing.T) {
 		wantReason(t, hooked("https://last.example/"), ReasonHTTP)
 		want(t, "is ErrFailed", errors.Is(asError(t, hooked("https://flood.example/"), ReasonHTTP), ErrFailed), true)
 		want(t, "stopped early", hints.Load() < 10000, true)
+	})
+}
+
+func TestRequestsWithNoHeadersShareNothingThatChanges(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sites("a.example")
+		tr := w.guard(Policy{})
+		tr.Proxy = func(r *http.Request) (*url.URL, error) {
+			r.Header.Add("X-Tenant", r.URL.RawQuery)
+			return nil, nil
+		}
+		for _, tenant := range (list{"a", "b"}) {
+			get(tr.Client(), "https://a.example/?"+tenant).ok(t)
+			wantList(t, "X-Tenant", w.last().Header["X-Tenant"], tenant)
+		}
+	})
+}
+
+func TestInformationalResponsesCountInCleartext(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.serve("a.example", earlyHints(5))
+		c := w.client(Policy{MaxResponseHeaderBytes: 4 << 10})
+		plain := newRequest(t, "GET", "http://a.example/", nil)
+		for _, req := range []*http.Request{plain, with1xxHook(plain, func(http.Header) {})} {
+			wantIn(t, asError(t, do(c, req).err, ReasonHTTP).Error(), "4096 bytes")
+		}
 	})
 }

@@ -172,6 +172,9 @@ func (h *hop) checkHeaders() error {
 		crossOrigin: h.crossOrigin(),
 		maxReceived: h.guard.base.MaxResponseHeaderBytes,
 	}
+	if h.filter.isEmpty() {
+		return nil
+	}
 	if err := h.checkUpgrade(); err != nil {
 		return err
 	}
@@ -211,22 +214,34 @@ func (h *hop) prepare() {
 	h.life.watchForStalls(h.limits.StallTimeout)
 	h.life.begin(ctx, h.chain.deadline)
 	h.trace = hopTrace{life: &h.life, filter: &h.filter, approver: &h.route}
+	h.trace.countsHeaders = g.pool.HasHeaderSlack(h.target.Origin) || has1xxHook(ctx) || h.life.stall != nil
 	ctx = h.trace.attach(hasBody(h.req))
 
 	h.out = *h.req.WithContext(ctx)
 	h.out.URL, h.out.Host = h.target.URL(), h.host
-	h.filter.filterRequest(&h.out)
-	if g.settings.onDecision != nil {
-		h.dropped = h.filter.droppedFrom(&h.out)
-	}
-	if !g.base.DisableCompression && wantsCompression(&h.out) {
-		h.out.Header["Accept-Encoding"] = g.settings.decoders.AcceptEncoding()
-		h.decode = true
-	}
+	h.prepareHeaders()
 	// To see an upload's progress, the stall watch needs even a body in memory wrapped.
 	if isStreamed(h.req) || hasBody(h.req) && h.life.stall != nil {
 		h.stream = &stream{life: &h.life, filter: &h.filter, limit: h.limits.MaxRequestBytes, trailer: h.req.Trailer}
 		h.stream.wrap(&h.out)
+	}
+}
+
+func (h *hop) prepareHeaders() {
+	g := h.guard
+	compresses := !g.base.DisableCompression && h.req.Method != http.MethodHead
+	// With nothing to copy, requests share one map, unless a Proxy function could change it.
+	if compresses && h.filter.isEmpty() && !g.dialer.asksForProxy() {
+		h.out.Header, h.decode = g.settings.decoders.AcceptHeader(), true
+	} else {
+		h.filter.filterRequest(&h.out)
+		if compresses && !choosesEncoding(h.out.Header) {
+			maps.Copy(h.out.Header, g.settings.decoders.AcceptHeader())
+			h.decode = true
+		}
+	}
+	if g.settings.onDecision != nil {
+		h.dropped = h.filter.droppedFrom(&h.out)
 	}
 }
 
@@ -256,6 +271,9 @@ func (h *hop) checkResponse(resp *http.Response) error {
 	asked := h.filter.upgrade && isWebSocket(resp.Header["Upgrade"])
 	if resp.StatusCode == http.StatusSwitchingProtocols && !asked {
 		return newError(ReasonUpgrade, "the server switched to a protocol that was not asked for", "")
+	}
+	if !h.trace.countsHeaders {
+		return nil
 	}
 	if tooLarge := h.filter.countReceived(resp.Header); tooLarge != nil {
 		return tooLarge

@@ -25,13 +25,19 @@ type hopTrace struct {
 	filter   *headerFilter
 	approver connApprover
 	hooks    httptrace.ClientTrace
+
+	// countsHeaders is set where net/http would not apply the limit on headers
+	// exactly, or where a 1xx response must count as progress.
+	countsHeaders bool
 }
 
 // attach returns the request's context with the hooks, which run before the caller's.
 func (t *hopTrace) attach(uploads bool) context.Context {
 	life := t.life
 	t.hooks.GotConn = t.gotConn
-	t.hooks.Got1xxResponse = t.got1xx
+	if t.countsHeaders {
+		t.hooks.Got1xxResponse = t.got1xx
+	}
 	if uploads {
 		life.uploading.Store(true)
 		t.hooks.WroteHeaders = func() { life.uploading.Store(true) } // net/http may start again.
@@ -60,8 +66,13 @@ func (t *hopTrace) gotConn(info httptrace.GotConnInfo) {
 	}
 }
 
-// got1xx counts a 1xx response against the limit on headers. net/http does not,
-// once anyone has set this hook.
+// has1xxHook reports whether the caller watches 1xx responses. net/http then stops
+// counting them against the limit on headers.
+func has1xxHook(ctx context.Context) bool {
+	theirs := httptrace.ContextClientTrace(ctx)
+	return theirs != nil && theirs.Got1xxResponse != nil
+}
+
 func (t *hopTrace) got1xx(status int, header textproto.MIMEHeader) error {
 	t.life.stall.progress()
 	tooLarge := t.filter.countReceived(http.Header(header))

@@ -28,7 +28,7 @@ var compressions = []string{
 // A Set holds the decoders that a transport has.
 type Set struct {
 	decoders map[string]Decoder
-	accept   []string
+	accept   map[string][]string
 }
 
 // NewSet returns the built-in decoders together with more, whose names must be
@@ -44,12 +44,12 @@ func NewSet(more map[string]Decoder) *Set {
 			names = append(names, name)
 		}
 	}
-	s.accept = []string{strings.Join(names, ", ")}
+	s.accept = map[string][]string{"Accept-Encoding": {strings.Join(names, ", ")}}
 	return s
 }
 
-// AcceptEncoding returns the values of the request header. The caller must not change them.
-func (s *Set) AcceptEncoding() []string { return s.accept }
+// AcceptHeader returns a header with only Accept-Encoding. The caller must not change it.
+func (s *Set) AcceptHeader() map[string][]string { return s.accept }
 
 // Layers returns the decoders for the values of a Content-Encoding header, in the
 // order in which to apply them. It returns none if the body is not encoded, and

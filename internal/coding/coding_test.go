@@ -14,7 +14,7 @@ func identity(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(r), nil 
 
 func TestLayers(t *testing.T) {
 	s := NewSet(map[string]Decoder{"zstd": identity, "gzip": identity, "x-own": identity})
-	if got := s.AcceptEncoding(); len(got) != 1 || got[0] != "gzip, x-own, zstd" {
+	if got := s.AcceptHeader()["Accept-Encoding"]; len(got) != 1 || got[0] != "gzip, x-own, zstd" {
 		t.Errorf("Accept-Encoding: %q", got)
 	}
 	for header, want := range map[string]int{

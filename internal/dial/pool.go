@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/safehttp/safehttp/internal/dest"
 )
 
 const (
@@ -78,6 +80,12 @@ func NewPool(base *http.Transport) *Pool {
 	template.TLSClientConfig = nil
 	p.direct = p.newRoute("")
 	return p
+}
+
+// HasHeaderSlack reports whether net/http allows o's responses more headers than
+// MaxResponseHeaderBytes, so that the caller must count them.
+func (p *Pool) HasHeaderSlack(o dest.Origin) bool {
+	return o.Scheme == "https" && p.template.Protocols.HTTP2()
 }
 
 // CloseIdle closes the connections that no request is using.
@@ -170,7 +178,7 @@ func (p *Pool) hostFor(key hostKey, forwardTo *url.URL) *host {
 		// The scheme is always http, because the Connector does an https proxy's TLS.
 		t.Proxy = http.ProxyURL(&url.URL{Scheme: "http", User: forwardTo.User, Host: forwardTo.Host})
 	}
-	if key.origin.Scheme == "https" && !key.upgrade && t.Protocols.HTTP2() {
+	if p.HasHeaderSlack(key.origin) {
 		t.MaxResponseHeaderBytes += http2HeaderSlack
 	}
 	h := &host{key: key, transport: t, conns: map[net.Conn]*Record{}, retired: p.retired}
