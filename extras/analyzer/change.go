@@ -46,7 +46,7 @@ func rulesOutGuard(condition ssa.Value, outcome bool) bool {
 
 func findChanges(tracer *flow.Tracer, facts *facts) []*change {
 	var changes []*change
-	for _, w := range tracer.Writes {
+	for _, w := range tracer.Program.Writes {
 		if target := changedBy(w); target != nil {
 			changes = append(changes, &change{instr: w.Instr, target: target, value: w.Value})
 		}
@@ -54,12 +54,12 @@ func findChanges(tracer *flow.Tracer, facts *facts) []*change {
 			changes = append(changes, &change{instr: w.Instr, target: w.Base, sets: route{Level: unknown}})
 		}
 	}
-	for instr := range tracer.Instructions() {
+	for instr := range tracer.Program.Instructions() {
 		if store, ok := instr.(*ssa.Store); ok && overwritesClient(store) {
 			changes = append(changes, &change{instr: store, target: store.Addr, value: store.Val})
 		}
 	}
-	for _, call := range tracer.Calls {
+	for _, call := range tracer.Program.Calls {
 		changes = append(changes, changesIn(call, facts)...)
 	}
 	return changes

@@ -19,7 +19,7 @@ func checkLeak(c *checker) {
 	if !c.taints.hasSources {
 		return
 	}
-	for _, call := range c.flow.Calls {
+	for _, call := range c.flow.Program.Calls {
 		if c.covers(call.Instr.Pos()) && c.responses.shownBy(call, nil).Raw {
 			c.report("leak", call.Instr.Pos(), "this response shows a guarded client's error, which can hold the URL and internal addresses; pass the error through safehttp.Redact first")
 		}

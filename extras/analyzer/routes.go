@@ -229,7 +229,7 @@ func (r *routes) ofZeroStruct(origin flow.Node) route {
 		}
 	}
 	if roundTrip := method(t, "RoundTrip"); result.Level == unknown && roundTrip != nil {
-		return r.ofBody(r.flow.Funcs[0].Prog.FuncValue(roundTrip.Origin()), nil)
+		return r.ofBody(r.flow.Program.Funcs[0].Prog.FuncValue(roundTrip.Origin()), nil)
 	}
 	return result
 }

@@ -23,7 +23,7 @@ func exportSummaries(c *checker, settled map[ssa.Value]bool) {
 	isExported := func(obj types.Object) bool {
 		return obj != nil && obj.Exported() && obj.Pkg() == c.facts.pass.Pkg && c.covers(obj.Pos())
 	}
-	for _, fn := range c.flow.Funcs {
+	for _, fn := range c.flow.Program.Funcs {
 		if isExported(fn.Object()) {
 			export(fn.Object(), summarizeFunc(c, fn, settled))
 		}
@@ -48,12 +48,12 @@ func exportSummaries(c *checker, settled map[ssa.Value]bool) {
 // assignedValues returns what the package assigns to its exported variables and fields.
 func assignedValues(c *checker, isExported func(types.Object) bool) map[*types.Var][]flow.Node {
 	values := map[*types.Var][]flow.Node{}
-	for _, w := range c.flow.Writes {
+	for _, w := range c.flow.Program.Writes {
 		if w.Field != nil && isExported(w.Field) && isSender(w.Field.Type()) && typeName(w.Base.Type()) != guardType {
 			values[w.Field] = append(values[w.Field], flow.Node{Value: w.Value})
 		}
 	}
-	for _, member := range c.flow.Funcs[0].Pkg.Members {
+	for _, member := range c.flow.Program.Funcs[0].Pkg.Members {
 		if global, ok := member.(*ssa.Global); ok && isExported(global.Object()) {
 			values[global.Object().(*types.Var)] = c.flow.Variable(global)
 		}

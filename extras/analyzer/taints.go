@@ -31,7 +31,7 @@ func newTaints(tracer *flow.Tracer, facts *facts, routes *routes) *taints {
 		known:       map[flow.Node]taint{},
 		proxyErrors: map[ssa.Value]bool{},
 	}
-	for _, w := range tracer.Writes {
+	for _, w := range tracer.Program.Writes {
 		if w.Field == nil || qualifiedName(w.Field) != "net/http/httputil.ErrorHandler" || !routes.of(flow.Node{Value: w.Base}).isGuarded() {
 			continue
 		}
@@ -41,7 +41,7 @@ func newTaints(tracer *flow.Tracer, facts *facts, routes *routes) *taints {
 			}
 		}
 	}
-	t.hasSources = len(t.proxyErrors) > 0 || slices.ContainsFunc(tracer.Calls, func(call flow.Call) bool {
+	t.hasSources = len(t.proxyErrors) > 0 || slices.ContainsFunc(tracer.Program.Calls, func(call flow.Call) bool {
 		return t.failsRaw(flow.Node{}, call) || call.Func != nil &&
 			slices.ContainsFunc(facts.of(call.Func).Values, func(v valueSummary) bool { return v.Taint.Raw })
 	})

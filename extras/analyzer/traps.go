@@ -22,7 +22,7 @@ import (
 //	guard.Proxy = proxy
 //	collector.WithTransport(guard)
 func checkTraps(c *checker) {
-	for _, call := range c.flow.Calls {
+	for _, call := range c.flow.Program.Calls {
 		if !c.covers(call.Instr.Pos()) {
 			continue
 		}
@@ -38,7 +38,7 @@ func checkTraps(c *checker) {
 			checkGRPCTarget(c, call)
 		}
 	}
-	for _, w := range c.flow.Writes {
+	for _, w := range c.flow.Program.Writes {
 		if w.Field == nil || !c.covers(w.Instr.Pos()) {
 			continue
 		}
@@ -110,7 +110,7 @@ func checkTokenURL(c *checker, base *flow.Write) {
 // hasFixedTokenURLs reports whether the package sets a TokenURL, and only to constant hosts.
 func hasFixedTokenURLs(c *checker) bool {
 	var urls []template
-	for _, w := range c.flow.Writes {
+	for _, w := range c.flow.Program.Writes {
 		if w.Field != nil && w.Field.Name() == "TokenURL" && strings.HasPrefix(w.Field.Pkg().Path(), oauth2Path) {
 			urls = union(urls, c.urls.of(flow.Node{Value: w.Value}, w.Instr))
 		}

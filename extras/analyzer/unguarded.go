@@ -63,7 +63,7 @@ func checkDefaultSends(c *checker) {
 		return fn.Object().Pkg().Path() == "net/http" && c.routes.ofDefaultClient().isGuarded()
 	}
 	var operands []*ssa.Value
-	for instr := range c.flow.Instructions() {
+	for instr := range c.flow.Program.Instructions() {
 		operands = instr.Operands(operands[:0])
 		for _, operand := range operands {
 			fn, ok := (*operand).(*ssa.Function)
@@ -130,7 +130,7 @@ func plainClients(c *checker) []plainClient {
 		}
 	}
 	var operands []*ssa.Value
-	for instr := range c.flow.Instructions() {
+	for instr := range c.flow.Program.Instructions() {
 		if v, ok := instr.(ssa.Value); ok {
 			visit(v)
 		}

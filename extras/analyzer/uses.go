@@ -37,7 +37,7 @@ type uses struct {
 func newUses(tracer *flow.Tracer, facts *facts, routes *routes, urls *urls, out *reporter) *uses {
 	u := &uses{flow: tracer, routes: routes, urls: urls, out: out, byOrigin: map[ssa.Value]usage{}}
 	// Wrap comes first, because it changes how a send counts.
-	for _, call := range tracer.Calls {
+	for _, call := range tracer.Program.Calls {
 		for index, param := range facts.params(call) {
 			if param.Usage.Wrapped && !isModeled(call) {
 				u.addWrap(call.Args[index])
@@ -47,10 +47,10 @@ func newUses(tracer *flow.Tracer, facts *facts, routes *routes, urls *urls, out 
 			u.addWrap(call.Args[0])
 		}
 	}
-	for _, call := range tracer.Calls {
+	for _, call := range tracer.Program.Calls {
 		u.addCall(call, facts)
 	}
-	for _, w := range tracer.Writes {
+	for _, w := range tracer.Program.Writes {
 		switch {
 		case w.Field == nil:
 		case typeName(w.Base.Type()) == proxyType && (w.Field.Name() == "Rewrite" || w.Field.Name() == "Director"):
@@ -134,7 +134,7 @@ func (u *uses) addRewrite(hook *flow.Write) {
 				u.addSend(call.Instr, hook.Base, func(at flow.Node) []template { return u.urls.of(at.At(call.Args[1]), call.Instr) })
 			}
 		}
-		for _, w := range u.flow.Writes {
+		for _, w := range u.flow.Program.Writes {
 			if w.Instr.Parent() == fn && w.Field != nil && slices.Contains(urlFields(w.Base.Type()), w.Field) {
 				u.addSend(w.Instr, hook.Base, func(at flow.Node) []template { return u.urls.ofWrite(w, at) })
 			}

@@ -22,7 +22,7 @@ const (
 
 // A Tracer finds where the values of a [Program] come from.
 type Tracer struct {
-	*Program
+	Program *Program
 
 	alias   func(ssa.Value) ssa.Value
 	frames  map[Frame]*Frame
@@ -73,10 +73,10 @@ func (t *Tracer) Frames(fn *ssa.Function) []*Frame {
 	anyCall := []*Frame{nil}
 	t.callsOf[fn] = anyCall // A recursive call finds this.
 	var frames []*Frame
-	if t.hasUnseenCallers(fn) {
+	if t.Program.hasUnseenCallers(fn) {
 		frames = append(frames, t.Root(fn))
 	}
-	for _, call := range t.callers[fn] {
+	for _, call := range t.Program.callers[fn] {
 		callers := t.Frames(call.Instr.Parent())
 		if len(frames)+len(callers) > maxFrames {
 			callers = anyCall
@@ -195,7 +195,7 @@ func (t *Tracer) step(n Node) (sources []Node, isOrigin bool) {
 			return from(v.X)
 		}
 	case *ssa.FreeVar:
-		return from(t.bindings[v])
+		return from(t.Program.bindings[v])
 	case *ssa.Parameter:
 		return t.stepParam(n, v)
 	case *ssa.Alloc, *ssa.Global, *ssa.FieldAddr, *ssa.IndexAddr:
@@ -216,7 +216,7 @@ func (t *Tracer) step(n Node) (sources []Node, isOrigin bool) {
 		case v.Op == token.MUL && isComposite(v.Type()):
 			return from(v.X)
 		case v.Op == token.MUL:
-			s, base := t.slotAt(v.X)
+			s, base := t.Program.slotAt(v.X)
 			return t.read(n, s, base, v)
 		}
 	}
@@ -259,10 +259,10 @@ func (t *Tracer) stepParam(n Node, param *ssa.Parameter) (sources []Node, isOrig
 	index := ParamIndex(param)
 	switch {
 	case n.Frame == nil || n.Frame.Func != param.Parent():
-		for _, call := range t.callers[param.Parent()] {
+		for _, call := range t.Program.callers[param.Parent()] {
 			sources = append(sources, Node{Value: call.Args[index]})
 		}
-		return sources, t.hasUnseenCallers(param.Parent())
+		return sources, t.Program.hasUnseenCallers(param.Parent())
 	case n.Frame.Call == nil:
 		return nil, true
 	}
@@ -276,7 +276,7 @@ func (t *Tracer) stepAddress(n Node) (sources []Node, isOrigin bool) {
 	if !isComposite(Deref(n.Value.Type())) {
 		return nil, true
 	}
-	s, base := t.slotAt(n.Value)
+	s, base := t.Program.slotAt(n.Value)
 	sources, isOpen := t.read(n, s, base, nil)
 	sources = slices.DeleteFunc(sources, func(source Node) bool {
 		_, isZero := source.Value.(*ssa.Const)
@@ -285,7 +285,7 @@ func (t *Tracer) stepAddress(n Node) (sources []Node, isOrigin bool) {
 	if len(sources) > 0 && (base == nil || !isOpen) {
 		return sources, false
 	}
-	if first := t.inline[s.field]; first != nil && first != n.Value && s.field.Pkg() == t.pkg {
+	if first := t.Program.inline[s.field]; first != nil && first != n.Value && s.field.Pkg() == t.Program.pkg {
 		// Each use of a field takes its address anew, and they must meet somewhere.
 		return append(sources, Node{Value: first}), false
 	}
@@ -306,9 +306,9 @@ func (t *Tracer) read(n Node, s slot, base ssa.Value, load *ssa.UnOp) (sources [
 		}
 	}
 	if base == nil {
-		add(n, t.writes[s])
+		add(n, t.Program.writes[s])
 		global, ok := s.variable.(*ssa.Global)
-		return sources, len(sources) == 0 || t.escaped[s] || ok && global.Pkg.Pkg != t.pkg
+		return sources, len(sources) == 0 || t.Program.escaped[s] || ok && global.Pkg.Pkg != t.Program.pkg
 	}
 	objects := t.Origins(n.At(base))
 	if len(objects) > maxObjects {
@@ -327,9 +327,9 @@ func (t *Tracer) read(n Node, s slot, base ssa.Value, load *ssa.UnOp) (sources [
 		isOpen = isOpen || t.othersCanWrite(object, s)
 	}
 	if isAnyStruct {
-		add(Node{}, t.writes[s])
+		add(Node{}, t.Program.writes[s])
 	}
-	return sources, isOpen || len(sources) == 0 || t.escaped[s] && !isComposite(Deref(n.Value.Type()))
+	return sources, isOpen || len(sources) == 0 || t.Program.escaped[s] && !isComposite(Deref(n.Value.Type()))
 }
 
 // staleAt returns a test for the assignments that load cannot see, because they
@@ -339,7 +339,7 @@ func (t *Tracer) read(n Node, s slot, base ssa.Value, load *ssa.UnOp) (sources [
 //	err = Redact(err)
 func (t *Tracer) staleAt(load *ssa.UnOp, s slot, base ssa.Value) func(*Write) bool {
 	isHere := func(w *Write) bool { return w.Base == base && w.Instr.Parent() == load.Parent() }
-	if load == nil || s.element != "" || !slices.ContainsFunc(t.writes[s], isHere) {
+	if load == nil || s.element != "" || !slices.ContainsFunc(t.Program.writes[s], isHere) {
 		return func(*Write) bool { return false }
 	}
 	live, always := latest(load, load.X, func(instr ssa.Instruction) bool {
@@ -347,7 +347,7 @@ func (t *Tracer) staleAt(load *ssa.UnOp, s slot, base ssa.Value) func(*Write) bo
 		if !ok {
 			return false
 		}
-		storeSlot, storeBase := t.slotAt(store.Addr)
+		storeSlot, storeBase := t.Program.slotAt(store.Addr)
 		return storeSlot == s && storeBase == base
 	})
 	_, isLocal := load.X.(*ssa.Alloc)
@@ -362,7 +362,7 @@ func (t *Tracer) staleAt(load *ssa.UnOp, s slot, base ssa.Value) func(*Write) bo
 
 // owns reports whether s is a field that this package declares.
 func (t *Tracer) owns(s slot) bool {
-	return s.field != nil && s.field.Pkg() == t.pkg
+	return s.field != nil && s.field.Pkg() == t.Program.pkg
 }
 
 // othersCanWrite reports whether another package, a JSON decoder for one, can
@@ -371,7 +371,7 @@ func (t *Tracer) othersCanWrite(object Node, s slot) bool {
 	if t.owns(s) && !s.field.Exported() {
 		return false
 	}
-	return !object.isFresh() || s.field != nil && t.handedOut[Deref(object.Value.Type()).Underlying()]
+	return !object.isFresh() || s.field != nil && t.Program.handedOut[Deref(object.Value.Type()).Underlying()]
 }
 
 func (t *Tracer) valuesIn(object Node, s slot) []Node {
@@ -399,7 +399,7 @@ func (t *Tracer) targetsOf(s slot) map[ssa.Value][]target {
 	}
 	targets := map[ssa.Value][]target{}
 	t.targets[s] = targets
-	for _, w := range t.writes[s] {
+	for _, w := range t.Program.writes[s] {
 		for _, object := range t.Origins(Node{Value: w.Base}) {
 			list := targets[object.Value]
 			if last := len(list) - 1; last >= 0 && list[last].write == w {
