@@ -56,7 +56,9 @@ func TestTunnelThroughAnotherProxy(t *testing.T) {
 
 func TestBytesRightBehindConnect(t *testing.T) {
 	received := make(chan []byte, 1)
-	f := serve(t, &egress.Proxy{MaxTunnels: 1, Transport: guardTo(t, safehttp.Policy{}, func(conn *net.TCPConn) {
+	// A place is freed just after its log record, so one is spare. If refusals kept
+	// their places, the third would still get a 503.
+	f := serve(t, &egress.Proxy{MaxTunnels: 2, Transport: guardTo(t, safehttp.Policy{}, func(conn *net.TCPConn) {
 		all, _ := io.ReadAll(conn)
 		received <- all
 	})})
