@@ -65,7 +65,11 @@ func (x *exchange) run(r *http.Request, copier *httputil.ReverseProxy) *failure 
 			x.reply.abort()
 		}
 	}()
-	copier.ServeHTTP(x.reply, r)
+	// ReverseProxy closes the body that it is given. Closing the server's own would
+	// wait, with no deadline, for the rest of an upload that may never come.
+	relayed := *r
+	relayed.Body = x.upload
+	copier.ServeHTTP(x.reply, &relayed)
 	x.reply.extendDeadline() // The end of the body, or a failure, is still to be written.
 
 	switch {
@@ -91,7 +95,7 @@ func (x *exchange) rewrite(pr *httputil.ProxyRequest) {
 		}
 	}
 	if out.Body != nil {
-		out.Body = x.upload
+		out.Body = x.upload // in place of ReverseProxy's wrapper
 		out.Trailer = in.Trailer // net/http fills in this map when the body ends.
 	}
 	out.Header.Del("Expect") // net/http tells the client to continue once the body is read.
