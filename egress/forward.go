@@ -95,7 +95,7 @@ func (x *exchange) rewrite(pr *httputil.ProxyRequest) {
 		}
 	}
 	if out.Body != nil {
-		out.Body = x.upload // in place of ReverseProxy's wrapper
+		out.Body = x.upload      // in place of ReverseProxy's wrapper
 		out.Trailer = in.Trailer // net/http fills in this map when the body ends.
 	}
 	out.Header.Del("Expect") // net/http tells the client to continue once the body is read.
