@@ -19,7 +19,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/safehttp/safehttp"
-	"github.com/safehttp/safehttp/internal/retryafter"
+	"github.com/safehttp/safehttp/internal/fault"
 )
 
 // NewClient returns a client that sends requests through t. If t is nil, it uses
@@ -96,13 +96,7 @@ func giveUp(resp *http.Response, err error, tries int) (*http.Response, error) {
 }
 
 func statusError(resp *http.Response) *safehttp.Error {
-	wait, _ := retryafter.Parse(resp.Header.Get("Retry-After"))
-	return &safehttp.Error{
-		Reason:     safehttp.ReasonStatus,
-		Message:    fmt.Sprintf("the server answered with status %d", resp.StatusCode),
-		Status:     resp.StatusCode,
-		RetryAfter: wait,
-	}
+	return fault.Status(resp, fmt.Sprintf("the server answered with status %d", resp.StatusCode))
 }
 
 // redact is [safehttp.Redact] with a concrete result type. It returns a new
